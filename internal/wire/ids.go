@@ -1,0 +1,131 @@
+// Package wire holds what travels on a link: identifiers, headers as views
+// over bytes, the parsed [Packet] that the engine passes around, and the CRCs.
+//
+// Section numbers refer to the InfiniBand Architecture Specification, volume 1.
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+)
+
+const mask24 = 1<<24 - 1
+
+// LID is a local identifier: the address that switches forward by.
+type LID uint16
+
+// MaxUnicastLID is the last LID that can name a port. LID 0 is reserved.
+const MaxUnicastLID LID = 0xbfff
+
+// GUID is the EUI-64 of a node or a port.
+type GUID uint64
+
+// String formats g as sysfs does: 0002:c903:0000:0001.
+func (g GUID) String() string {
+	return fmt.Sprintf("%04x:%04x:%04x:%04x", uint16(g>>48), uint16(g>>32), uint16(g>>16), uint16(g))
+}
+
+// SubnetPrefix is the upper half of a GID.
+type SubnetPrefix uint64
+
+// DefaultSubnetPrefix is the link-local prefix, fe80::/64.
+const DefaultSubnetPrefix SubnetPrefix = 0xfe80 << 48
+
+// GID is a global identifier, in network byte order.
+type GID [16]byte
+
+// MakeGID returns the GID of a port GUID in a subnet.
+func MakeGID(prefix SubnetPrefix, port GUID) GID {
+	var g GID
+	binary.BigEndian.PutUint64(g[:8], uint64(prefix))
+	binary.BigEndian.PutUint64(g[8:], uint64(port))
+	return g
+}
+
+// String formats g as sysfs does, with every zero written out.
+func (g GID) String() string { return netip.AddrFrom16(g).StringExpanded() }
+
+// QPN is a 24-bit queue pair number.
+type QPN uint32
+
+// MaxQPN is the highest QPN, which is reserved for multicast.
+const MaxQPN QPN = mask24
+
+// PSN is a 24-bit packet sequence number. It wraps.
+type PSN uint32
+
+// PSNWindow is half the circle of PSNs: that many lie ahead of a PSN, and the rest behind it.
+const PSNWindow = 1 << 23
+
+// Add returns the PSN that lies n packets after p.
+func (p PSN) Add(n int) PSN { return (p + PSN(n)) & mask24 }
+
+// Sub returns how many packets p lies after q, or a negative number if it lies before.
+func (p PSN) Sub(q PSN) int { return int(int32(p-q) << 8 >> 8) }
+
+// MSN is a 24-bit message sequence number: the count of messages that a responder has completed.
+type MSN uint32
+
+// Next returns the MSN after m.
+func (m MSN) Next() MSN { return (m + 1) & mask24 }
+
+// PKey is a partition key. Its top bit marks full membership.
+type PKey uint16
+
+// DefaultPKey is full membership of the default partition.
+const DefaultPKey PKey = 0xffff
+
+const fullMember PKey = 0x8000
+
+// Admits reports whether the holders of k and other may talk: they must be in
+// one valid partition, and at least one of them a full member (10.9.3).
+func (k PKey) Admits(other PKey) bool {
+	partition := k &^ fullMember
+	return partition != 0 && partition == other&^fullMember && (k|other)&fullMember != 0
+}
+
+// QKey is the key that a datagram must carry to enter a QP.
+type QKey uint32
+
+// Key is an L_Key or an R_Key: a 24-bit table index and an 8-bit tag.
+type Key uint32
+
+// KeyIndex is the part of a [Key] that selects an entry in an adapter's key table.
+type KeyIndex uint32
+
+// Index returns the table index of k.
+func (k Key) Index() KeyIndex { return KeyIndex(k >> 8) }
+
+// VA is an address within a memory region, as work requests and packets give it.
+type VA uint64
+
+// SL is a service level, 0 to 15.
+type SL uint8
+
+// MaxSL is the highest service level.
+const MaxSL SL = 15
+
+// VL is a virtual lane, 0 to 15.
+type VL uint8
+
+// MTU is a payload size in the specification's encoding.
+type MTU uint8
+
+// The five MTUs.
+const (
+	MTU256 MTU = iota + 1
+	MTU512
+	MTU1024
+	MTU2048
+	MTU4096
+)
+
+// Valid reports whether m is one of the five MTUs.
+func (m MTU) Valid() bool { return m >= MTU256 && m <= MTU4096 }
+
+// Bytes returns the largest payload of one packet.
+func (m MTU) Bytes() int { return 128 << m }
+
+// Packets returns how many packets carry a message of n bytes. An empty message takes one.
+func (m MTU) Packets(n int) int { return max(1, (n+m.Bytes()-1)>>(7+m)) }
