@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-const maxTiers = 3
+const (
+	maxTiers     = 3
+	defaultRadix = 64 // an NDR switch
+)
 
 // small is the least tree that has parallel links and paths of two lengths.
 type small struct{}

@@ -49,7 +49,7 @@ const defaultPreset = "small"
 
 var presets = []preset{
 	{"small", func() generator { return small{} }},
-	{"fattree", func() generator { return &fatTree{radix: 64, oversub: ratio{1, 1}} }},
+	{"fattree", func() generator { return &fatTree{radix: defaultRadix, oversub: ratio{1, 1}} }},
 }
 
 func presetNames() []string {

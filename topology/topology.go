@@ -9,6 +9,7 @@ package topology
 import (
 	"fmt"
 	"net/netip"
+	"strconv"
 	"time"
 )
 
@@ -90,5 +91,5 @@ func (f *Fabric) deviceName(h Host, position int) string {
 	if device := f.Nodes[h.Adapters[position]].Device; device != "" {
 		return device
 	}
-	return fmt.Sprintf("ibfab%d", position)
+	return "ibfab" + strconv.Itoa(position)
 }
