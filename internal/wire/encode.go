@@ -1,0 +1,85 @@
+package wire
+
+import "encoding/binary"
+
+// Append appends the bytes of p, with both CRCs. A packet that was simulated
+// without bytes gets a payload of zeros.
+func (p *Packet) Append(b []byte) []byte {
+	start := len(b)
+	b = p.appendLRH(b)
+	if p.Global != nil {
+		b = p.AppendGRH(b)
+	}
+	b = p.appendBTH(b)
+	b = p.appendExtendedHeaders(b)
+	b = append(b, p.Payload...)
+	b = append(b, make([]byte, int(p.Len)-len(p.Payload)+p.pad())...)
+	b = binary.LittleEndian.AppendUint32(b, ICRC(b[start:]))
+	return binary.LittleEndian.AppendUint16(b, VCRC(b[start:]))
+}
+
+func (p *Packet) appendLRH(b []byte) []byte {
+	next := byte(nextBTH)
+	if p.Global != nil {
+		next = nextGRH
+	}
+	b = append(b, byte(p.VL)<<4, byte(p.SL)<<4|next)
+	b = be.AppendUint16(b, uint16(p.DLID))
+	b = be.AppendUint16(b, uint16(p.Size()/4))
+	return be.AppendUint16(b, uint16(p.SLID))
+}
+
+// AppendGRH appends the GRH of p, which must have one.
+func (p *Packet) AppendGRH(b []byte) []byte {
+	g := p.Global
+	b = be.AppendUint32(b, grhVersion<<28|uint32(g.TrafficClass)<<20|g.FlowLabel&MaxFlowLabel)
+	b = be.AppendUint16(b, uint16(p.transportLen()))
+	b = append(b, grhTransport, g.HopLimit)
+	b = append(b, g.SGID[:]...)
+	return append(b, g.DGID[:]...)
+}
+
+func (p *Packet) appendBTH(b []byte) []byte {
+	flags, psn := bthMigrated|byte(p.pad())<<4, uint32(p.PSN)
+	if p.Solicited {
+		flags |= bthSolicited
+	}
+	if p.AckReq {
+		psn |= bthAckReq << 24
+	}
+	b = append(b, byte(p.Opcode), flags)
+	b = be.AppendUint16(b, uint16(p.PKey))
+	b = be.AppendUint32(b, uint32(p.DestQP))
+	return be.AppendUint32(b, psn)
+}
+
+func (p *Packet) appendExtendedHeaders(b []byte) []byte {
+	t := p.Opcode.Traits()
+	if t.Has(HasDETH) {
+		b = be.AppendUint32(b, uint32(p.QKey))
+		b = be.AppendUint32(b, uint32(p.SrcQP))
+	}
+	if t.Has(HasRETH | HasAtomicETH) {
+		b = be.AppendUint64(b, uint64(p.VA))
+		b = be.AppendUint32(b, uint32(p.RKey))
+	}
+	if t.Has(HasRETH) {
+		b = be.AppendUint32(b, p.DMALen)
+	}
+	if t.Has(HasAETH) {
+		b = be.AppendUint32(b, uint32(p.Syndrome)<<24|uint32(p.MSN))
+	}
+	if t.Has(HasAtomicETH | HasAtomicAckETH) {
+		b = be.AppendUint64(b, p.Operand)
+	}
+	if t.Has(HasAtomicETH) {
+		b = be.AppendUint64(b, p.Compare)
+	}
+	if t.Has(HasImm) {
+		b = be.AppendUint32(b, p.Imm)
+	}
+	if t.Has(HasIETH) {
+		b = be.AppendUint32(b, uint32(p.RKey))
+	}
+	return b
+}
