@@ -1,0 +1,81 @@
+package event
+
+// Clock runs events and timers in order of time. The events of one instant run in
+// the order in which they were scheduled, and before its timers.
+type Clock struct {
+	now    Time
+	events wheel
+	due    timerHeap // timers that wait for packet time alone
+
+	live bool
+	wall Wall
+	held timerHeap // timers that still wait for the wall clock
+}
+
+// NewClock returns the clock of a simulation.
+func NewClock() *Clock { return &Clock{} }
+
+// NewLiveClock returns a clock whose timers also wait for [Clock.SetWall].
+func NewLiveClock() *Clock { return &Clock{live: true} }
+
+// Now returns the packet time.
+func (c *Clock) Now() Time { return c.now }
+
+// Event is a handler's place in the queue. It is embedded in what it fires for,
+// so scheduling allocates nothing. It cannot be cancelled, nor scheduled again
+// before it has fired.
+type Event struct {
+	at      Time
+	next    *Event
+	Handler Handler
+}
+
+// At schedules e. A time in the past means now.
+func (c *Clock) At(t Time, e *Event) {
+	e.at = max(t, c.now)
+	c.events.push(e)
+}
+
+// Step fires the next event or timer, and reports whether there was one.
+func (c *Clock) Step() bool {
+	limit, t := Never, c.nextTimer()
+	if t != nil {
+		limit = t.deadline
+	}
+	if e := c.events.pop(limit); e != nil {
+		c.now = e.at
+		e.Handler.Fire()
+		return true
+	}
+	if t != nil {
+		c.now = max(c.now, t.deadline)
+		c.Stop(t)
+		t.Handler.Fire()
+	}
+	return t != nil
+}
+
+// Run takes at most budget steps, and reports whether the clock is then idle.
+func (c *Clock) Run(budget int) (idle bool) {
+	for range budget {
+		if !c.Step() {
+			return true
+		}
+	}
+	return c.Idle()
+}
+
+// Idle reports whether nothing can happen until the wall clock moves or a caller acts.
+func (c *Clock) Idle() bool { return c.events.empty() && len(c.due.timers) == 0 }
+
+// Rewind sets an idle clock back to zero. Picoseconds overflow after 106 days,
+// and live packet time can run far ahead of the wall clock.
+func (c *Clock) Rewind() {
+	if !c.Idle() {
+		panic("event: rewinding a clock that has work to do")
+	}
+	for _, t := range c.held.timers {
+		t.deadline = max(0, t.deadline-c.now)
+	}
+	c.now, c.events.cursor = 0, 0
+}
