@@ -1,0 +1,134 @@
+package incident
+
+// Reason names the check that failed.
+type Reason uint8
+
+// The reasons, in the order in which a work request can meet them. Where a
+// reason's text has verbs, they take a [Cause]'s Got and Want.
+const (
+	None Reason = iota
+
+	// At the requester, before anything is sent.
+	Flushed
+	BadOpcode
+	BadWQE
+	MessageTooLong
+	BadAddressHandle
+	BadWindow
+	WindowInUse
+	RegionNotBindable
+	NotInvalidatable
+
+	// In any access by key, local or remote.
+	UnknownKey
+	StaleKey
+	ForeignPD
+	ForeignQP
+	OutOfBounds
+	NoRights
+	Unmapped
+	OwnerGone
+
+	// On links and in switches.
+	LinkDown
+	Lost
+	Corrupted
+	NoRoute
+
+	// At the receiving adapter.
+	WrongLID
+	WrongGID
+	UnknownQP
+	PKeyMismatch
+	QKeyMismatch
+	WrongService
+	QPNotReady
+	WrongPeer
+	SequenceGap
+	Duplicate
+	OpcodeSequence
+	MTUMismatch
+	LengthMismatch
+	QPDeniesAccess
+	Misaligned
+	TooManyReads
+	NoReceive
+	ReceiveTooSmall
+
+	// At the requester, on a response or the lack of one.
+	StaleResponse
+	BadResponse
+	ResponseLost
+	AckTimeout
+	RetriesExceeded
+	RNRRetriesExceeded
+	PeerInvalidRequest
+	PeerAccessError
+	PeerOperationError
+
+	CQOverrun
+
+	reasons
+)
+
+var descriptions = [reasons]struct{ name, text string }{
+	None: {"none", "no fault"},
+
+	Flushed:           {"flushed", "the QP is in an error state"},
+	BadOpcode:         {"bad-opcode", "this kind of QP does not take opcode %[1]d"},
+	BadWQE:            {"bad-wqe", "the work request has more SGEs or inline data than its slot holds"},
+	MessageTooLong:    {"message-too-long", "the message has %d bytes, and the limit is %d"},
+	BadAddressHandle:  {"bad-address-handle", "the address handle does not exist in the QP's PD"},
+	BadWindow:         {"bad-window", "key %#x does not name the memory window of key %#x"},
+	WindowInUse:       {"window-in-use", "type 2 window %#[1]x is still bound"},
+	RegionNotBindable: {"region-not-bindable", "the region's access flags %#x lack %#x, which the bind needs"},
+	NotInvalidatable:  {"not-invalidatable", "key %#[1]x is not that of a type 2 window"},
+
+	UnknownKey:  {"unknown-key", "no region or window has key %#[1]x for this use"},
+	StaleKey:    {"stale-key", "key %#[1]x has been invalidated, or has the wrong tag"},
+	ForeignPD:   {"foreign-pd", "the key belongs to PD %d, the QP to PD %d"},
+	ForeignQP:   {"foreign-qp", "the window is bound to QP %#x, not to QP %#x"},
+	OutOfBounds: {"out-of-bounds", "the access at %#x of %d bytes leaves its region"},
+	NoRights:    {"no-rights", "the key's access flags %#x lack %#x"},
+	Unmapped:    {"unmapped", "the registered memory at %#x, %d bytes, is no longer mapped"},
+	OwnerGone:   {"owner-gone", "the process that registered the memory has ended"},
+
+	LinkDown:  {"link-down", "the port has no link"},
+	Lost:      {"lost", "the link lost the packet"},
+	Corrupted: {"corrupted", "the packet failed its CRC"},
+	NoRoute:   {"no-route", "the switch has no route to LID %[1]d"},
+
+	WrongLID:        {"wrong-lid", "the packet is for LID %d, and the port has LID %d"},
+	WrongGID:        {"wrong-gid", "the port does not have the destination GID"},
+	UnknownQP:       {"unknown-qp", "there is no QP %#[1]x"},
+	PKeyMismatch:    {"pkey-mismatch", "the packet's P_Key %#x does not match the QP's %#x"},
+	QKeyMismatch:    {"qkey-mismatch", "the packet's Q_Key %#x is not the QP's %#x"},
+	WrongService:    {"wrong-service", "the packet is of service %#x, the QP of %#x"},
+	QPNotReady:      {"qp-not-ready", "the QP is in state %[1]d, which does not take this packet"},
+	WrongPeer:       {"wrong-peer", "the packet is from LID %d, and the QP is connected to LID %d"},
+	SequenceGap:     {"sequence-gap", "PSN %d came where %d was expected"},
+	Duplicate:       {"duplicate", "PSN %d came again; %d is expected"},
+	OpcodeSequence:  {"opcode-sequence", "opcode %#[1]x does not continue the message in progress"},
+	MTUMismatch:     {"mtu-mismatch", "a packet of %d bytes does not fit the path MTU of %d"},
+	LengthMismatch:  {"length-mismatch", "the request carries %d bytes where %d are due"},
+	QPDeniesAccess:  {"qp-denies-access", "the QP's access flags %#x lack %#x"},
+	Misaligned:      {"misaligned", "address %#[1]x of an atomic operation is not a multiple of 8"},
+	TooManyReads:    {"too-many-reads", "more reads and atomics are outstanding than max_dest_rd_atomic, %[2]d"},
+	NoReceive:       {"no-receive", "no receive is posted"},
+	ReceiveTooSmall: {"receive-too-small", "%d bytes have come for a receive of %d"},
+
+	StaleResponse:      {"stale-response", "PSN %d answers nothing outstanding; the oldest is %d"},
+	BadResponse:        {"bad-response", "a response of opcode %#x and %d bytes does not fit its request"},
+	ResponseLost:       {"response-lost", "PSN %d was answered before the response to %d came"},
+	AckTimeout:         {"ack-timeout", "PSN %[1]d was not acknowledged in time"},
+	RetriesExceeded:    {"retries-exceeded", "PSN %d was not acknowledged after %d retries"},
+	RNRRetriesExceeded: {"rnr-retries-exceeded", "the peer had no receive for PSN %d after %d retries"},
+	PeerInvalidRequest: {"peer-invalid-request", "the peer refused the request as invalid"},
+	PeerAccessError:    {"peer-access-error", "the peer denied the access"},
+	PeerOperationError: {"peer-operation-error", "the peer could not carry out the request"},
+
+	CQOverrun: {"cq-overrun", "the completion queue is full"},
+}
+
+// String returns a name for r that is stable and can be searched for.
+func (r Reason) String() string { return descriptions[r].name }

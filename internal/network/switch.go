@@ -1,0 +1,32 @@
+package network
+
+import (
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/routing"
+)
+
+// Switch is a cut-through switch with buffers at its inputs. A packet waits in
+// the queue of its output port, but keeps the credits of the link that it came
+// by until it has left: so a full output pushes back on the links that feed it.
+type Switch struct {
+	// Table is the linear forwarding table.
+	Table   routing.Table
+	ports   []Port
+	latency event.Time
+}
+
+func (s *Switch) forward(in *Port, pkt *Packet) {
+	port := 0
+	if int(pkt.DLID) < len(s.Table) {
+		port = int(s.Table[pkt.DLID])
+	}
+	if port == 0 || port > len(s.ports) { // port 0, the switch itself, has no QP for data
+		in.drop(pkt, incident.Because(incident.NoRoute, pkt.DLID, 0))
+		return
+	}
+	out := &s.ports[port-1]
+	out.lane(pkt.VL).push(pkt)
+	out.waiting |= 1 << pkt.VL
+	out.arbitrate()
+}
