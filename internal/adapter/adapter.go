@@ -1,0 +1,143 @@
+// Package adapter is the channel adapter: the verbs objects, their protection,
+// and the RC, UC and UD transports, packet by packet.
+//
+// A work request passes through these files in order:
+//
+//	requester.go  doorbell, WQE fetch, local key check, segmentation
+//	scheduler.go  QPs take turns at the link
+//	receive.go    address, P_Key and QP checks at the far port
+//	responder.go  order, R_Key check and DMA (datagram.go for UD)
+//	reply.go      ACKs, read data and atomics going back
+//	completer.go  acknowledgements, retries and the CQE
+//
+// Nothing here is safe for concurrent use; whoever drives the clock holds a lock.
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// The adapter's limits, close to those of a ConnectX.
+const (
+	MaxQPs        = 1 << 18
+	MaxCQs        = 1 << 20
+	MaxSRQs       = 1 << 20
+	MaxPDs        = 1 << 20
+	MaxAHs        = 1 << 24
+	MaxMRs        = 1 << 21
+	MaxMWs        = 1 << 21
+	MaxWRs        = 1<<15 - 1
+	MaxCQEs       = 1<<22 - 1
+	MaxSGEs       = 30
+	MaxInline     = 828
+	MaxReads      = 16 // RDMA reads and atomics outstanding, at each end of a QP
+	MaxMessage    = 1 << 30
+	PKeyTableLen  = 128
+	GIDTableLen   = 8
+	MaxMTU        = wire.MTU4096
+	VendorID      = 0x021bfa // locally administered: neither Soft-RoCE's nor any maker's
+	VendorPartID  = 1
+	FirmwareMajor = 1
+)
+
+// Adapter is one channel adapter.
+type Adapter struct {
+	Node  *topology.Node
+	Ports []Port // port 1 first
+
+	net   *network.Network
+	burst int
+	keys  keyTable
+	qps   qpTable
+	usage Usage
+	pdNum PDNum           // the last one given out
+	word  [atomicLen]byte // scratch for atomics, which would otherwise allocate
+}
+
+// Usage counts an adapter's objects.
+type Usage struct{ PDs, MRs, MWs, CQs, QPs, SRQs, AHs int }
+
+// New puts an adapter behind the ports of a node. Burst is the bytes that one
+// DMA fetches and a QP then sends in one turn: a multiple of the largest MTU.
+func New(net *network.Network, id topology.NodeID, node *topology.Node, burst int) *Adapter {
+	a := &Adapter{Node: node, net: net, burst: burst, Ports: make([]Port, node.Ports)}
+	a.keys.random = net.Rand
+	// Hosts that number their QPs alike would hide a program's mix-up of local and remote.
+	a.qps.last = firstQPN + wire.QPN(net.Rand.IntN(1<<12))
+	for i := range a.Ports {
+		link := &net.Ports(id)[i]
+		a.Ports[i] = Port{Port: link, adapter: a, GUID: wire.GUID(node.PortGUID(link.ID.Num))}
+		link.Endpoint = &a.Ports[i]
+	}
+	return a
+}
+
+// Usage returns how many objects exist.
+func (a *Adapter) Usage() Usage { return a.usage }
+
+// Port returns a port by its number.
+func (a *Adapter) Port(num topology.PortNum) (*Port, error) {
+	if num == 0 || int(num) > len(a.Ports) {
+		return nil, invalid("port %d does not exist; the adapter has ports 1 to %d", num, len(a.Ports))
+	}
+	return &a.Ports[num-1], nil
+}
+
+// Port is an adapter's port: the end of a link, and what the subnet manager has told it.
+type Port struct {
+	*network.Port
+	adapter *Adapter
+	ready   [network.DataLanes]readyList
+
+	GUID  wire.GUID
+	SMLID wire.LID
+	// PKeys is the start of the P_Key table; the rest is empty.
+	PKeys []wire.PKey
+}
+
+// PortState is the logical state of a port.
+type PortState uint8
+
+// The states, numbered as in PortInfo.
+const (
+	PortDown         PortState = 1
+	PortInitializing PortState = 2
+	PortActive       PortState = 4
+)
+
+func (s PortState) String() string {
+	return [...]string{PortDown: "Down", PortInitializing: "Initializing", PortActive: "Active"}[s]
+}
+
+// State returns the port's logical state.
+func (p *Port) State() PortState {
+	switch {
+	case p.Link == nil:
+		return PortDown
+	case p.LID == 0:
+		return PortInitializing
+	}
+	return PortActive
+}
+
+// PKey returns an entry of the P_Key table.
+func (p *Port) PKey(index int) wire.PKey {
+	if index >= len(p.PKeys) {
+		return 0
+	}
+	return p.PKeys[index]
+}
+
+// GID returns an entry of the GID table, and whether it is in use.
+func (p *Port) GID(index int) (wire.GID, bool) {
+	if index != 0 {
+		return wire.MakeGID(wire.DefaultSubnetPrefix, 0), false
+	}
+	return wire.MakeGID(wire.DefaultSubnetPrefix, p.GUID), true
+}
+
+// Count returns how often a reason has occurred at this port.
+func (p *Port) Count(r incident.Reason) uint64 { return p.adapter.net.Incidents.Count(p.ID, r) }

@@ -1,0 +1,80 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// AddressVector says how to reach another port.
+type AddressVector struct {
+	Port topology.PortNum
+	DLID wire.LID
+	SL   wire.SL
+
+	// Global adds a GRH, made from the fields below.
+	Global       bool
+	SGIDIndex    uint8
+	HopLimit     uint8
+	TrafficClass uint8
+	FlowLabel    uint32
+	DGID         wire.GID
+}
+
+// path is an address vector in the form that packets take.
+type path struct {
+	dlid   wire.LID
+	sl     wire.SL
+	global *wire.GlobalRoute
+}
+
+func (p path) lane() wire.VL { return network.LaneOf(p.sl) }
+
+func (a *Adapter) resolve(av AddressVector) (path, error) {
+	port, err := a.Port(av.Port)
+	if err != nil {
+		return path{}, err
+	}
+	if av.SL > wire.MaxSL {
+		return path{}, invalid("service level %d is above %d", av.SL, wire.MaxSL)
+	}
+	p := path{dlid: av.DLID, sl: av.SL}
+	if av.Global {
+		sgid, ok := port.GID(int(av.SGIDIndex))
+		if !ok {
+			return path{}, invalid("GID index %d is not in use; use index 0", av.SGIDIndex)
+		}
+		p.global = &wire.GlobalRoute{
+			SGID: sgid, DGID: av.DGID,
+			FlowLabel: av.FlowLabel & wire.MaxFlowLabel, TrafficClass: av.TrafficClass, HopLimit: av.HopLimit,
+		}
+	}
+	return p, nil
+}
+
+// AH is an address handle: the destination of a datagram.
+type AH struct {
+	pd   *PD // nil once destroyed
+	path path
+}
+
+// CreateAH makes an address handle.
+func (pd *PD) CreateAH(av AddressVector) (*AH, error) {
+	p, err := pd.adapter.resolve(av)
+	if err != nil {
+		return nil, err
+	}
+	if err := claim(&pd.adapter.usage.AHs, MaxAHs, "address handles"); err != nil {
+		return nil, err
+	}
+	pd.users++
+	return &AH{pd: pd, path: p}, nil
+}
+
+// Destroy frees the handle. It cannot fail.
+func (ah *AH) Destroy() error {
+	ah.pd.users--
+	ah.pd.adapter.usage.AHs--
+	ah.pd = nil
+	return nil
+}

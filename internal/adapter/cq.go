@@ -1,0 +1,97 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/incident"
+)
+
+// CQConfig describes a completion queue.
+type CQConfig struct {
+	Queue CompletionQueue
+	// Notify, if set, is called for the first completion after each [CQ.Arm].
+	Notify func()
+	Events Listener
+}
+
+// CQ is a completion queue.
+type CQ struct {
+	adapter *Adapter
+	config  CQConfig
+	users   users
+	armed   arming
+	overrun bool
+	failure event.Event
+}
+
+type arming uint8
+
+const (
+	disarmed arming = iota
+	armedForSolicited
+	armedForAny
+)
+
+// CheckCQSize says whether a completion queue may have n entries.
+func CheckCQSize(n int) error {
+	if n < 1 || n > MaxCQEs {
+		return invalid("a CQ has 1 to %d entries, not %d", MaxCQEs, n)
+	}
+	return nil
+}
+
+// CreateCQ makes a completion queue. Its size is the business of config.Queue.
+func (a *Adapter) CreateCQ(config CQConfig) (*CQ, error) {
+	if err := claim(&a.usage.CQs, MaxCQs, "CQs"); err != nil {
+		return nil, err
+	}
+	return &CQ{adapter: a, config: config}, nil
+}
+
+// Destroy frees the CQ, which no QP may use.
+func (cq *CQ) Destroy() error {
+	if err := cq.users.busy("CQ", "work queues"); err != nil {
+		return err
+	}
+	cq.adapter.usage.CQs--
+	return nil
+}
+
+// Arm asks for one notification: of the next completion, or of the next that is
+// solicited or an error.
+func (cq *CQ) Arm(solicitedOnly bool) {
+	if solicitedOnly {
+		cq.armed = max(cq.armed, armedForSolicited)
+	} else {
+		cq.armed = armedForAny
+	}
+}
+
+func (cq *CQ) push(qp *QP, c Completion, solicited bool) {
+	if cq.overrun {
+		return
+	}
+	if !cq.config.Queue.Push(c) {
+		cq.overrun = true
+		qp.report(incident.Cause{Reason: incident.CQOverrun}, nil)
+		cq.config.Events.tell(EventCQError)
+		// The QP is in the middle of something: fail it from an event of its own.
+		cq.failure.Handler = event.Func(cq.failQPs)
+		cq.adapter.net.Clock.At(0, &cq.failure)
+		return
+	}
+	if cq.armed == armedForAny || cq.armed == armedForSolicited && (solicited || c.Status != Success) {
+		cq.armed = disarmed
+		if cq.config.Notify != nil {
+			cq.config.Notify()
+		}
+	}
+}
+
+func (cq *CQ) failQPs() {
+	for _, qp := range cq.adapter.qps.slots {
+		if qp != nil && qp.attr.State != Reset && (qp.config.SendCQ == cq || qp.config.RecvCQ == cq) {
+			qp.config.Events.tell(EventQPFatal)
+			qp.enterError()
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/adapter/transport"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// byService is a set of attributes for each transport service.
+type byService struct{ ud, uc, rc AttrMask }
+
+func (b byService) of(s wire.Service) AttrMask {
+	switch s {
+	case wire.UD:
+		return b.ud
+	case wire.UC:
+		return b.uc
+	default:
+		return b.rc
+	}
+}
+
+type transition struct{ required, optional byService }
+
+const (
+	connection = AttrAV | AttrMTU | AttrDestQPN | AttrRecvPSN
+	retries    = AttrTimeout | AttrRetryCount | AttrRNRRetry
+	migration  = AttrAltPath | AttrMigrationState
+)
+
+var (
+	initial = byService{
+		ud: AttrPKeyIndex | AttrPort | AttrQKey,
+		uc: AttrPKeyIndex | AttrPort | AttrAccess,
+		rc: AttrPKeyIndex | AttrPort | AttrAccess,
+	}
+	running = byService{
+		ud: AttrCurrentState | AttrQKey,
+		uc: AttrCurrentState | AttrAccess | migration,
+		rc: AttrCurrentState | AttrAccess | migration | AttrMinRNRTimer,
+	}
+)
+
+// transitions is the state machine of 11.2.5.2, less the moves to RESET and ERR, which take no attribute.
+var transitions = map[[2]QPState]transition{
+	{Reset, Init}: {required: initial},
+	{Init, Init}:  {optional: initial},
+	{Init, ReadyToReceive}: {
+		required: byService{uc: connection, rc: connection | AttrMaxDestReads | AttrMinRNRTimer},
+		optional: byService{
+			ud: AttrPKeyIndex | AttrQKey,
+			uc: AttrPKeyIndex | AttrAccess | AttrAltPath,
+			rc: AttrPKeyIndex | AttrAccess | AttrAltPath,
+		},
+	},
+	{ReadyToReceive, ReadyToSend}: {
+		required: byService{ud: AttrSendPSN, uc: AttrSendPSN, rc: AttrSendPSN | retries | AttrMaxReads},
+		optional: running,
+	},
+	{ReadyToSend, ReadyToSend}:    {optional: running},
+	{ReadyToSend, SendQueueDrain}: {optional: byService{AttrNotifyDrained, AttrNotifyDrained, AttrNotifyDrained}},
+	{SendQueueDrain, ReadyToSend}: {optional: running},
+	{SendQueueDrain, SendQueueDrain}: {optional: byService{
+		ud: AttrPKeyIndex | AttrQKey,
+		uc: AttrPKeyIndex | AttrAccess | AttrAV | migration,
+		rc: initial.rc | AttrAV | migration | retries | AttrMaxReads | AttrMaxDestReads | AttrMinRNRTimer,
+	}},
+	{SendQueueError, ReadyToSend}: {optional: byService{ud: AttrCurrentState | AttrQKey, uc: AttrCurrentState | AttrAccess}},
+}
+
+// Modify sets the attributes in mask, and moves to attr.State if that is one of
+// them. If it fails, nothing has changed.
+func (qp *QP) Modify(attr QPAttr, mask AttrMask) error {
+	next := qp.attr
+	next.merge(&attr, mask)
+	if err := qp.checkTransition(&attr, next.State, mask); err != nil {
+		return err
+	}
+	switch next.State {
+	case Reset:
+		qp.reset()
+		return nil
+	case Error:
+		qp.enterError()
+		return nil
+	}
+
+	port, err := qp.adapter.Port(next.Port)
+	if err == nil {
+		err = next.check(mask)
+	}
+	path := qp.path
+	if err == nil && mask&AttrAV != 0 {
+		path, err = qp.adapter.resolve(next.AV)
+	}
+	if err != nil {
+		return err
+	}
+
+	next.Draining = qp.attr.State == ReadyToSend && next.State == SendQueueDrain
+	next.NotifyDrained = next.Draining && mask&AttrNotifyDrained != 0 && attr.NotifyDrained
+	qp.attr, qp.port, qp.path = next, port, path
+	if mask&AttrRecvPSN != 0 {
+		qp.resp.order = transport.NewResponder(next.RecvPSN)
+	}
+	if mask&AttrSendPSN != 0 {
+		qp.req.window = transport.NewRequester(next.SendPSN)
+	}
+	qp.noticeDrained()
+	if next.State == ReadyToSend && qp.req.wqes.Len()+qp.config.SendQueue.Pending() > 0 {
+		qp.wake()
+	}
+	return nil
+}
+
+func (qp *QP) checkTransition(attr *QPAttr, to QPState, mask AttrMask) error {
+	from, service := qp.attr.State, qp.config.Service
+	t, ok := transitions[[2]QPState{from, to}]
+	if !ok && to != Reset && (to != Error || from == Reset) {
+		return invalid("a QP cannot go from %v to %v", from, to)
+	}
+	required := t.required.of(service)
+	if missing := required &^ mask; missing != 0 {
+		return invalid("moving a %v QP from %v to %v needs %v", service, from, to, missing)
+	}
+	if extra := mask &^ (AttrState | required | t.optional.of(service)); extra != 0 {
+		return invalid("moving a %v QP from %v to %v does not take %v", service, from, to, extra)
+	}
+	switch {
+	case mask&migration != 0:
+		return unsupported("automatic path migration")
+	case mask&AttrCurrentState != 0 && attr.CurrentState != from:
+		return invalid("the QP is in %v, not in %v", from, attr.CurrentState)
+	case ok && qp.attr.Draining:
+		return invalid("the send queue has not drained yet")
+	}
+	return nil
+}
+
+func (a *QPAttr) merge(from *QPAttr, mask AttrMask) {
+	take(&a.State, from.State, mask&AttrState)
+	take(&a.Access, from.Access, mask&AttrAccess)
+	take(&a.PKeyIndex, from.PKeyIndex, mask&AttrPKeyIndex)
+	take(&a.Port, from.Port, mask&AttrPort)
+	take(&a.QKey, from.QKey, mask&AttrQKey)
+	take(&a.AV, from.AV, mask&AttrAV)
+	take(&a.MTU, from.MTU, mask&AttrMTU)
+	take(&a.Timeout, from.Timeout, mask&AttrTimeout)
+	take(&a.RetryCount, from.RetryCount, mask&AttrRetryCount)
+	take(&a.RNRRetry, from.RNRRetry, mask&AttrRNRRetry)
+	take(&a.MaxReads, from.MaxReads, mask&AttrMaxReads)
+	take(&a.MaxDestReads, from.MaxDestReads, mask&AttrMaxDestReads)
+	take(&a.MinRNRTimer, from.MinRNRTimer, mask&AttrMinRNRTimer)
+	// Programs pass 32 random bits as a PSN, and the kernel keeps the low 24.
+	take(&a.RecvPSN, from.RecvPSN.Add(0), mask&AttrRecvPSN)
+	take(&a.SendPSN, from.SendPSN.Add(0), mask&AttrSendPSN)
+	take(&a.DestQPN, from.DestQPN&wire.MaxQPN, mask&AttrDestQPN)
+}
+
+func take[T any](field *T, value T, selected AttrMask) {
+	if selected != 0 {
+		*field = value
+	}
+}
+
+func (a *QPAttr) check(mask AttrMask) error {
+	if mask&AttrMTU != 0 && !a.MTU.Valid() {
+		return invalid("path MTU %d is not one of 1 (256 bytes) to 5 (4,096)", a.MTU)
+	}
+	if mask&AttrAV != 0 && a.AV.Port != a.Port {
+		return invalid("the address vector is for port %d, and the QP is on port %d", a.AV.Port, a.Port)
+	}
+	for _, limit := range []struct {
+		attr     AttrMask
+		got, max int
+	}{
+		{AttrPKeyIndex, int(a.PKeyIndex), PKeyTableLen - 1},
+		{AttrTimeout, int(a.Timeout), 31},
+		{AttrRetryCount, int(a.RetryCount), 7},
+		{AttrRNRRetry, int(a.RNRRetry), transport.RetryForever},
+		{AttrMinRNRTimer, int(a.MinRNRTimer), int(wire.MaxRNRTimer)},
+		{AttrMaxReads, int(a.MaxReads), MaxReads},
+		{AttrMaxDestReads, int(a.MaxDestReads), MaxReads},
+	} {
+		if limit.got > limit.max {
+			return invalid("%v is %d, above its limit of %d", limit.attr, limit.got, limit.max)
+		}
+	}
+	return nil
+}

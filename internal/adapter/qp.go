@@ -1,0 +1,156 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// QPCaps is the shape of a QP's queues.
+type QPCaps struct{ SendWRs, RecvWRs, SendSGEs, RecvSGEs, Inline int }
+
+// Check says whether the adapter allows such queues.
+func (c QPCaps) Check() error {
+	for _, limit := range []struct {
+		name     string
+		got, max int
+	}{
+		{"send work requests", c.SendWRs, MaxWRs},
+		{"receive work requests", c.RecvWRs, MaxWRs},
+		{"SGEs a send", c.SendSGEs, MaxSGEs},
+		{"SGEs a receive", c.RecvSGEs, MaxSGEs},
+		{"bytes of inline data", c.Inline, MaxInline},
+	} {
+		if limit.got < 0 || limit.got > limit.max {
+			return invalid("a QP takes up to %d %s, not %d", limit.max, limit.name, limit.got)
+		}
+	}
+	return nil
+}
+
+// QPConfig describes a queue pair.
+type QPConfig struct {
+	Service        wire.Service
+	SignalAll      bool
+	SendCQ, RecvCQ *CQ
+	SendQueue      SendQueue
+	// Either RecvQueue or SRQ is set.
+	RecvQueue RecvQueue
+	SRQ       *SRQ
+	Events    Listener
+	// Flushing, if set, is called when the QP enters the error state. From then
+	// on, receives that are posted come back only at [QP.FlushReceives].
+	Flushing func()
+}
+
+// QP is a queue pair.
+type QP struct {
+	adapter *Adapter
+	port    *Port // nil until the QP is first initialised
+	pd      *PD
+	num     wire.QPN
+	path    path // of the connection, or of the datagram being sent
+	turn    turn
+
+	attr   QPAttr
+	config QPConfig
+	req    requester
+	resp   responder
+}
+
+// CreateQP makes a queue pair in the reset state.
+func (pd *PD) CreateQP(config QPConfig) (*QP, error) {
+	a := pd.adapter
+	switch {
+	case config.Service != wire.RC && config.Service != wire.UC && config.Service != wire.UD:
+		return nil, unsupported(config.Service.String())
+	case config.SendCQ.adapter != a, config.RecvCQ.adapter != a, config.SRQ != nil && config.SRQ.pd.adapter != a:
+		return nil, invalid("a QP's CQs and SRQ must be on its own adapter")
+	}
+	if err := claim(&a.usage.QPs, MaxQPs, "QPs"); err != nil {
+		return nil, err
+	}
+	qp := &QP{adapter: a, pd: pd, config: config}
+	qp.req.timer.Handler = (*transportTimer)(qp)
+	a.qps.add(qp, a.usage.QPs)
+	qp.countAsUser(1)
+	return qp, nil
+}
+
+func (qp *QP) countAsUser(n users) {
+	qp.pd.users += n
+	qp.config.SendCQ.users += n
+	qp.config.RecvCQ.users += n
+	if qp.config.SRQ != nil {
+		qp.config.SRQ.users += n
+	}
+}
+
+// Num returns the QP's number.
+func (qp *QP) Num() wire.QPN { return qp.num }
+
+// State returns the QP's state.
+func (qp *QP) State() QPState { return qp.attr.State }
+
+// Destroy frees the QP. Work that is outstanding vanishes without completions. It cannot fail.
+func (qp *QP) Destroy() error {
+	qp.reset()
+	qp.adapter.qps.remove(qp)
+	qp.adapter.usage.QPs--
+	qp.countAsUser(-1)
+	return nil
+}
+
+// reset forgets everything but the QP's number and queues.
+func (qp *QP) reset() {
+	qp.stopSending()
+	qp.stopResponding()
+	qp.config.SendQueue.Discard()
+	if qp.config.RecvQueue != nil {
+		qp.config.RecvQueue.Discard()
+	}
+	qp.attr, qp.req, qp.resp = QPAttr{}, requester{timer: qp.req.timer}, responder{}
+}
+
+// enterError stops both directions, and flushes both queues.
+func (qp *QP) enterError() {
+	if qp.attr.State == Error {
+		return
+	}
+	qp.attr.State = Error
+	qp.stopResponding()
+	qp.flushSends()
+	qp.FlushReceives()
+	if qp.config.SRQ != nil {
+		qp.config.Events.tell(EventLastWQE)
+	}
+	if qp.config.Flushing != nil {
+		qp.config.Flushing()
+	}
+}
+
+// newPacket returns a packet addressed to the peer.
+func (qp *QP) newPacket(op wire.Opcode, psn wire.PSN) *network.Packet {
+	pkt := qp.adapter.net.NewPacket()
+	pkt.DLID, pkt.SL, pkt.Global = qp.path.dlid, qp.path.sl, qp.path.global
+	pkt.Opcode, pkt.PKey = op.In(qp.config.Service), qp.pkey()
+	pkt.DestQP, pkt.PSN = qp.attr.DestQPN, psn
+	return pkt
+}
+
+func (qp *QP) pkey() wire.PKey { return qp.port.PKey(int(qp.attr.PKeyIndex)) }
+
+// report records an incident of this QP's, and the packet behind it if there is one.
+func (qp *QP) report(why incident.Cause, pkt *network.Packet) {
+	r := incident.Record{Cause: why, Port: qp.port.ID, QPN: qp.num}
+	if pkt != nil {
+		r.Packet = &pkt.Packet
+	}
+	qp.adapter.net.Incidents.Add(r)
+}
+
+// fail puts a work request's error on a CQ.
+func (qp *QP) fail(cq *CQ, id WRID, f failure) {
+	qp.report(f.Cause, nil)
+	cq.push(qp, Completion{ID: id, Status: f.status, Vendor: vendorError(f.status, f.Reason), QPN: qp.num}, false)
+}

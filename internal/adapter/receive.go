@@ -1,0 +1,152 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// Receive implements [network.Endpoint]. A packet that fails a check here is
+// dropped in silence, so its sender sees only a time-out (9.6).
+func (p *Port) Receive(pkt *network.Packet) {
+	qp, why := p.lookUp(pkt)
+	if why.Failed() {
+		p.adapter.net.Incidents.Add(incident.Record{Cause: why, Port: p.ID, Packet: &pkt.Packet})
+		return
+	}
+	if why := qp.admit(pkt); why.Failed() {
+		qp.report(why, pkt)
+		return
+	}
+	switch {
+	case qp.config.Service == wire.UD:
+		qp.receiveDatagram(pkt)
+	case pkt.Opcode.Traits().Has(wire.IsResponse):
+		qp.receiveResponse(pkt)
+	default:
+		qp.receiveRequest(pkt)
+	}
+}
+
+// lookUp checks that a packet is for this port, and finds its QP.
+func (p *Port) lookUp(pkt *network.Packet) (*QP, incident.Cause) {
+	if pkt.DLID != p.LID {
+		return nil, incident.Because(incident.WrongLID, pkt.DLID, p.LID)
+	}
+	if pkt.Global != nil {
+		if gid, _ := p.GID(0); pkt.Global.DGID != gid {
+			return nil, incident.Cause{Reason: incident.WrongGID}
+		}
+	}
+	switch qp := p.adapter.qps.get(pkt.DestQP); {
+	case qp != nil && !qp.attr.State.receives():
+		return nil, incident.Because(incident.QPNotReady, qp.attr.State, 0)
+	case qp == nil || qp.port != p:
+		return nil, incident.Because(incident.UnknownQP, pkt.DestQP, 0)
+	default:
+		return qp, incident.Cause{}
+	}
+}
+
+// admit checks that the packet's sender may talk to this QP.
+func (qp *QP) admit(pkt *network.Packet) incident.Cause {
+	service := qp.config.Service
+	switch {
+	case !pkt.PKey.Admits(qp.pkey()):
+		return incident.Because(incident.PKeyMismatch, pkt.PKey, qp.pkey())
+	case pkt.Opcode.Service() != service:
+		return incident.Because(incident.WrongService, pkt.Opcode.Service(), service)
+	case service == wire.UD && pkt.QKey != qp.attr.QKey:
+		return incident.Because(incident.QKeyMismatch, pkt.QKey, qp.attr.QKey)
+	case service != wire.UD && pkt.SLID != qp.path.dlid:
+		return incident.Because(incident.WrongPeer, pkt.SLID, qp.path.dlid)
+	}
+	return incident.Cause{}
+}
+
+// receive is the receive work request that a QP is filling.
+type receive struct {
+	RecvWR
+	held bool
+}
+
+// claimReceive takes the next receive, unless the QP still holds one.
+func (qp *QP) claimReceive() bool {
+	switch r := &qp.resp.recv; {
+	case r.held:
+	case qp.config.SRQ != nil:
+		r.held = qp.config.SRQ.fetch(&r.RecvWR)
+	default:
+		r.held = qp.config.RecvQueue.Fetch(&r.RecvWR)
+	}
+	return qp.resp.recv.held
+}
+
+func (qp *QP) receiveBuffers() buffers {
+	b := buffers{qp: qp, pd: qp.pd, sges: qp.resp.recv.SGEs, need: LocalWrite}
+	if qp.config.SRQ != nil {
+		b.pd = qp.config.SRQ.pd
+	}
+	return b
+}
+
+// checkRoom says whether the receive can hold n bytes.
+func (r *receive) checkRoom(n int) failure {
+	if r.Malformed {
+		return as(LocalOperationError, incident.Cause{Reason: incident.BadWQE})
+	}
+	if room := totalLength(r.SGEs); n > room {
+		return as(LocalLengthError, incident.Because(incident.ReceiveTooSmall, n, room))
+	}
+	return failure{}
+}
+
+// completeReceive reports the message of n bytes that a packet has ended.
+func (qp *QP) completeReceive(pkt *network.Packet, n int) {
+	c := Completion{
+		ID: qp.resp.recv.ID, Op: CompletedRecv, ByteLen: uint32(n), QPN: qp.num, SrcQPN: qp.attr.DestQPN,
+		SLID: pkt.SLID, SL: pkt.SL, PKeyIndex: qp.attr.PKeyIndex, Port: qp.attr.Port,
+	}
+	t := pkt.Opcode.Traits()
+	if t.Has(wire.IsWrite) {
+		c.Op = CompletedRecvWriteImm
+	}
+	if t.Has(wire.HasImm) {
+		c.Flags, c.Imm = WithImm, pkt.Imm
+	}
+	if t.Has(wire.HasIETH) {
+		c.Flags, c.Invalidated = WithInvalidate, pkt.RKey
+	}
+	if t.Has(wire.HasDETH) {
+		c.SrcQPN = pkt.SrcQP
+		if pkt.Global != nil {
+			c.Flags |= WithGRH
+		}
+	}
+	qp.resp.recv.held = false
+	qp.config.RecvCQ.push(qp, c, pkt.Solicited)
+}
+
+func (qp *QP) failReceive(f failure) {
+	qp.resp.recv.held = false
+	qp.fail(qp.config.RecvCQ, qp.resp.recv.ID, f)
+}
+
+// FlushReceives returns the receives of a QP in the error state, and reports
+// whether there were any. Those of an SRQ stay for its other QPs.
+func (qp *QP) FlushReceives() bool {
+	if qp.attr.State != Error {
+		return false
+	}
+	n := 0
+	if qp.resp.recv.held {
+		n++
+	}
+	if qp.config.SRQ == nil {
+		n += qp.config.RecvQueue.Pending()
+	}
+	for i := 0; i < n && qp.claimReceive(); i++ {
+		qp.failReceive(flushed)
+	}
+	return n > 0
+}

@@ -1,0 +1,216 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/adapter/transport"
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fifo"
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// requester is the sending half of a QP.
+type requester struct {
+	window transport.Requester
+	wqes   fifo.Queue[wqe] // fetched and not completed
+	cursor int             // the index in wqes of the one being sent
+	burst  burst
+
+	answering  int // reads and atomics started and not completed
+	unsignaled int // completed, but still holding their slots
+	placement  placement
+
+	timer    event.Timer
+	awaited  transport.Seq // the timer runs until the packets before this are acknowledged
+	rnrDelay bool          // the timer is an RNR wait instead
+}
+
+// wqe is a work request in progress.
+type wqe struct {
+	SendWR
+	op         *operation
+	length     int
+	started    bool
+	first, end transport.Seq // its packets, or those of a read's response
+	fault      failure       // reported once all before it have completed
+}
+
+// ackInterval is how often a long message asks for an ACK, in bytes, so that
+// the window moves and a lost tail is noticed.
+const ackInterval = 256 << 10
+
+// Doorbell tells the QP that its send queue has new work requests.
+func (qp *QP) Doorbell() error {
+	queue := qp.config.SendQueue
+	switch state := qp.attr.State; {
+	case state < ReadyToSend:
+		queue.Discard()
+		return invalid("a QP in %v takes no sends; move it to RTS first", state)
+	case state.sends():
+		if queue.Latch(); queue.Pending() > 0 {
+			qp.wake()
+		}
+	default:
+		qp.flushSends()
+	}
+	return nil
+}
+
+// prepareRequest reports whether a request packet may go now. On the way it
+// fetches and checks work requests, and carries out those that need no packet.
+func (qp *QP) prepareRequest() bool {
+	r := &qp.req
+	for qp.attr.State.sends() && !r.rnrDelay {
+		if r.cursor == r.wqes.Len() && !qp.fetch() {
+			return false
+		}
+		w := r.wqes.At(r.cursor)
+		if !w.started {
+			if !qp.mayStart(w) {
+				return false
+			}
+			qp.start(w)
+		}
+		switch {
+		case w.fault.Failed():
+			qp.retire()
+			return false
+		case r.window.Next() < w.end:
+			return r.window.Admits(qp.psnsOfNextRequest(w))
+		}
+		r.cursor++
+		qp.retire()
+	}
+	return false
+}
+
+func (qp *QP) fetch() bool {
+	if qp.config.SendQueue.Pending() == 0 {
+		return false
+	}
+	w := qp.req.wqes.Extend()
+	*w = wqe{SendWR: w.SendWR}
+	qp.config.SendQueue.Fetch(&w.SendWR)
+	w.op = w.Op.describe()
+	return true
+}
+
+func (qp *QP) mayStart(w *wqe) bool {
+	answering := qp.req.answering
+	fenced := w.Flags&Fence != 0 && answering > 0
+	tooMany := w.op.answered && answering >= max(1, int(qp.attr.MaxReads))
+	return qp.attr.State == ReadyToSend && !fenced && !tooMany
+}
+
+// start checks a work request and gives it its PSNs.
+func (qp *QP) start(w *wqe) {
+	w.started = true
+	w.first = qp.req.window.Next()
+	w.end = w.first
+	if w.fault = qp.check(w); w.fault.Failed() {
+		return
+	}
+	switch {
+	case w.Op == OpBind:
+		w.fault = as(BindError, qp.bind(w.Bind, w.RKey))
+	case w.Op == OpLocalInvalidate:
+		w.fault = as(BindError, qp.invalidate(w.RKey, false))
+	case qp.config.Service == wire.UD:
+		qp.path = w.AH.path
+		w.end++
+	default:
+		w.end += transport.Seq(qp.attr.MTU.Packets(w.length))
+		if w.op.answered {
+			qp.req.answering++
+		}
+	}
+}
+
+func (qp *QP) check(w *wqe) failure {
+	if w.inline() {
+		w.length, w.SGEs = len(w.Data), w.SGEs[:0]
+	} else {
+		w.length = totalLength(w.SGEs)
+	}
+	datagram, limit := qp.config.Service == wire.UD, MaxMessage
+	if datagram {
+		limit = MaxMTU.Bytes()
+	}
+	switch {
+	case w.Malformed:
+		return as(LocalOperationError, incident.Cause{Reason: incident.BadWQE})
+	case !w.op.services.include(qp.config.Service), w.inline() && w.op.fetches:
+		return as(LocalOperationError, incident.Because(incident.BadOpcode, w.Op, 0))
+	case w.op.local:
+		return failure{}
+	case datagram && (w.AH == nil || w.AH.pd != qp.pd):
+		return as(LocalOperationError, incident.Cause{Reason: incident.BadAddressHandle})
+	case w.length > limit:
+		return as(LocalLengthError, incident.Because(incident.MessageTooLong, w.length, limit))
+	case w.op.atomic && w.length != atomicLen:
+		return as(LocalLengthError, incident.Because(incident.LengthMismatch, w.length, atomicLen))
+	}
+	return as(LocalProtectionError, qp.buffersOf(w).check())
+}
+
+func (w *wqe) inline() bool { return w.Flags&Inline != 0 || w.Op == OpAtomicWrite }
+
+func (qp *QP) buffersOf(w *wqe) buffers {
+	b := buffers{qp: qp, pd: qp.pd, sges: w.SGEs}
+	if w.op.fetches {
+		b.need = LocalWrite
+	}
+	return b
+}
+
+// psnsOfNextRequest is one, but for a read, which takes a PSN for each packet of its response.
+func (qp *QP) psnsOfNextRequest(w *wqe) int {
+	if w.op.fetches {
+		return int(w.end - qp.req.window.Next())
+	}
+	return 1
+}
+
+// mtu returns the payload of a full packet.
+func (qp *QP) mtu() int {
+	if qp.config.Service == wire.UD {
+		return MaxMTU.Bytes()
+	}
+	return qp.attr.MTU.Bytes()
+}
+
+// nextRequest makes the packet that prepareRequest promised, or returns nil if its payload cannot be read.
+func (qp *QP) nextRequest() *network.Packet {
+	r := &qp.req
+	w, seq := r.wqes.At(r.cursor), r.window.Next()
+	offset, psns := int(seq-w.first)*qp.mtu(), qp.psnsOfNextRequest(w)
+	last := seq+transport.Seq(psns) == w.end
+
+	if !w.op.fetches && r.burst.left == 0 && w.length > 0 {
+		if w.inline() {
+			r.burst.load(qp.adapter, w.Data[offset:])
+		} else if w.fault = as(LocalProtectionError, r.burst.fetch(qp.buffersOf(w), offset, w.length)); w.fault.Failed() {
+			return nil
+		}
+	}
+	pkt := qp.newPacket(w.op.opcode(offset == 0 || w.op.fetches, last), r.window.PSN(seq))
+	r.burst.fill(qp.adapter, pkt, qp.mtu())
+	// The opcode decides which of these travel. A read that is retried asks only for the rest.
+	pkt.VA, pkt.RKey, pkt.DMALen = w.RemoteAddr+wire.VA(offset), w.RKey, uint32(w.length-offset)
+	pkt.Imm, pkt.Operand, pkt.Compare = w.Imm, w.Operand, w.Compare
+	pkt.Solicited = last && w.Flags&Solicited != 0 && pkt.Opcode.Traits().Has(wire.IsSend|wire.HasImm)
+	r.window.Send(psns)
+
+	switch qp.config.Service {
+	case wire.RC:
+		if pkt.AckReq = last || (offset+int(pkt.Len))%ackInterval == 0; pkt.AckReq {
+			qp.awaitAck()
+		}
+		return pkt
+	case wire.UD:
+		qp.addressDatagram(pkt, w)
+	}
+	r.window.Acknowledge(r.window.Next()) // An unreliable message is done once it has gone.
+	qp.retire()
+	return pkt
+}

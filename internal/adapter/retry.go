@@ -1,0 +1,54 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/adapter/transport"
+	"github.com/ibfab/ibfab/internal/incident"
+)
+
+// awaitAck notes that everything sent so far is due to be acknowledged.
+func (qp *QP) awaitAck() {
+	qp.req.awaited = qp.req.window.Next()
+	if !qp.req.timer.Running() {
+		qp.startTimer()
+	}
+}
+
+func (qp *QP) startTimer() {
+	if qp.attr.Timeout != 0 {
+		qp.adapter.net.Clock.Start(&qp.req.timer, qp.attr.Timeout.duration())
+	}
+}
+
+// transportTimer is a QP as the handler of its timer.
+type transportTimer QP
+
+func (t *transportTimer) Fire() {
+	qp := (*QP)(t)
+	window := &qp.req.window
+	if qp.req.rnrDelay {
+		qp.recover(transport.Resend)
+		return
+	}
+	qp.report(incident.Because(incident.AckTimeout, window.PSN(window.Unacked()), 0), nil)
+	qp.recover(window.Timeout(qp.attr.RetryCount))
+}
+
+// recover acts on the window's answer to a loss.
+func (qp *QP) recover(answer transport.Recovery) {
+	switch window := &qp.req.window; answer {
+	case transport.Resend:
+		qp.goBack()
+		qp.wake()
+	case transport.GiveUp:
+		qp.failOldest(as(RetryExceeded, incident.Because(incident.RetriesExceeded, window.PSN(window.Unacked()), qp.attr.RetryCount)))
+	case transport.Ignore:
+	}
+}
+
+// goBack returns to the oldest work request, where the window now is.
+func (qp *QP) goBack() {
+	r := &qp.req
+	r.cursor, r.awaited, r.rnrDelay = 0, r.window.Unacked(), false
+	r.burst.drop(qp.adapter)
+	qp.adapter.net.Clock.Stop(&r.timer)
+}

@@ -1,0 +1,73 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// turn is a QP's place among those that want the link.
+type turn struct {
+	next     *QP
+	queued   bool
+	replying bool // its responder goes first
+}
+
+// readyList is the QPs that may have something for one lane. They take turns, a burst each.
+type readyList struct{ head, tail *QP }
+
+func (l *readyList) push(qp *QP) {
+	qp.turn.next, qp.turn.queued = nil, true
+	if l.head == nil {
+		l.head = qp
+	} else {
+		l.tail.turn.next = qp
+	}
+	l.tail = qp
+}
+
+func (l *readyList) pop() *QP {
+	qp := l.head
+	l.head, qp.turn.queued = qp.turn.next, false
+	return qp
+}
+
+// wake has the port ask the QP for packets.
+func (qp *QP) wake() {
+	if !qp.turn.queued {
+		qp.port.ready[qp.path.lane()].push(qp)
+		qp.port.Request(qp.path.lane())
+	}
+}
+
+// Next implements [network.Endpoint].
+func (p *Port) Next(vl wire.VL) *network.Packet {
+	for ready := &p.ready[vl]; ready.head != nil; {
+		qp := ready.head
+		request, reply := qp.prepareRequest(), qp.owesReply()
+		if !request && !reply {
+			ready.pop()
+			continue
+		}
+		if qp.port != p || qp.path.lane() != vl { // Its path has changed since it was queued.
+			ready.pop().wake()
+			continue
+		}
+
+		var pkt *network.Packet
+		var staged *burst
+		qp.turn.replying = reply && (qp.turn.replying || !request)
+		if qp.turn.replying {
+			pkt, staged = qp.nextReply(), &qp.resp.burst
+		} else {
+			pkt, staged = qp.nextRequest(), &qp.req.burst
+		}
+		if staged.left == 0 {
+			qp.turn.replying = !qp.turn.replying
+			ready.push(ready.pop())
+		}
+		if pkt != nil {
+			return pkt
+		}
+	}
+	return nil
+}

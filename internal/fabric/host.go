@@ -1,0 +1,90 @@
+package fabric
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+)
+
+// Host is a machine with its adapters.
+type Host struct {
+	Name  string
+	Index int
+	// Addr is where programs on other hosts reach it by TCP.
+	Addr    netip.Addr
+	Devices []Device
+}
+
+// Device is an adapter under the name that its host knows it by.
+type Device struct {
+	Name string
+	*adapter.Adapter
+}
+
+// Handle is a device with the lock that guards its fabric: all that a driver
+// needs. Unlocking runs the packets that the holder has set going.
+type Handle struct {
+	device Device
+	lock   sync.Locker
+}
+
+// Open returns a handle on d.
+func (d Device) Open(lock sync.Locker) *Handle { return &Handle{d, lock} }
+
+// Do calls f with the fabric locked.
+func (h *Handle) Do(f func(Device) error) error {
+	h.lock.Lock()
+	defer h.lock.Unlock()
+	return f(h.device)
+}
+
+// Host returns the host of a name.
+func (f *Fabric) Host(name string) (*Host, error) {
+	if h := f.byName[name]; h != nil {
+		return h, nil
+	}
+	var names []string
+	for i, h := range f.Hosts {
+		switch {
+		case i < 3 || i == len(f.Hosts)-1:
+			names = append(names, h.Name)
+		case i == 3:
+			names = append(names, "…")
+		}
+	}
+	return nil, fmt.Errorf("fabric %s has no host %q; its hosts are %s", f.Description.Name, name, strings.Join(names, ", "))
+}
+
+// Device returns the host's device of a name, or its first if the name is empty.
+func (h *Host) Device(name string) (Device, error) {
+	var names []string
+	for _, d := range h.Devices {
+		if name == "" || name == d.Name {
+			return d, nil
+		}
+		names = append(names, d.Name)
+	}
+	return Device{}, fmt.Errorf("host %s has no device %q; it has [%s]", h.Name, name, strings.Join(names, ", "))
+}
+
+// assignAddresses gives each host that has no address of its own one in
+// 127.1.0.0/16. Linux answers on all of 127/8, so TCP needs no set-up.
+func (f *Fabric) assignAddresses() {
+	taken := make(map[netip.Addr]bool)
+	for _, h := range f.Description.Hosts {
+		taken[h.Addr] = true
+	}
+	next := netip.AddrFrom4([4]byte{127, 1, 0, 0})
+	for i, h := range f.Description.Hosts {
+		// Every host uses up an address, so choosing one does not shift the others.
+		for next = next.Next(); taken[next] && next != h.Addr; {
+			next = next.Next()
+		}
+		if f.Hosts[i].Addr = h.Addr; !h.Addr.IsValid() {
+			f.Hosts[i].Addr = next
+		}
+	}
+}
