@@ -130,6 +130,8 @@ func (qp *QP) checkTransition(attr *QPAttr, to QPState, mask AttrMask) error {
 		return unsupported("automatic path migration")
 	case mask&AttrCurrentState != 0 && attr.CurrentState != from:
 		return invalid("the QP is in %v, not in %v", from, attr.CurrentState)
+	case to == Init && (qp.config.SendCQ.overrun || qp.config.RecvCQ.overrun):
+		return invalid("the QP's CQ has overrun and takes no more completions; make a new CQ and QP")
 	case ok && qp.attr.Draining:
 		return invalid("the send queue has not drained yet")
 	}

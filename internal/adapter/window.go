@@ -77,7 +77,9 @@ func (qp *QP) bind(b Binding, key wire.Key) incident.Cause {
 		return incident.Because(incident.ForeignPD, g.pd.num, qp.pd.num)
 	case g.mw.typ == WindowType2 && g.valid:
 		return incident.Because(incident.WindowInUse, g.key, 0)
-	case g.mw.typ == WindowType1 && b.Length == 0:
+	case g.mw.typ == WindowType2 && b.Length == 0:
+		return incident.Cause{Reason: incident.EmptyBind}
+	case b.Length == 0:
 		g.mw.unbind()
 		g.key = key
 		return incident.Cause{}
@@ -93,6 +95,9 @@ func (qp *QP) bind(b Binding, key wire.Key) incident.Cause {
 	}
 	if region.access&need != need {
 		return incident.Because(incident.RegionNotBindable, region.access, need)
+	}
+	if region.access&ZeroBased != 0 || g.mw.typ == WindowType1 && b.Access&ZeroBased != 0 {
+		return incident.Cause{Reason: incident.ZeroBasedBind}
 	}
 	addr, ok := region.locate(b.Addr, b.Length)
 	if !ok {

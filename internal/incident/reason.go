@@ -17,6 +17,8 @@ const (
 	BadWindow
 	WindowInUse
 	RegionNotBindable
+	ZeroBasedBind
+	EmptyBind
 	NotInvalidatable
 
 	// In any access by key, local or remote.
@@ -82,6 +84,8 @@ var descriptions = [reasons]struct{ name, text string }{
 	BadWindow:         {"bad-window", "key %#x does not name the memory window of key %#x"},
 	WindowInUse:       {"window-in-use", "type 2 window %#[1]x is still bound"},
 	RegionNotBindable: {"region-not-bindable", "the region's access flags %#x lack %#x, which the bind needs"},
+	ZeroBasedBind:     {"zero-based-bind", "neither a type 1 window nor the region under any window can be zero-based"},
+	EmptyBind:         {"empty-bind", "a type 2 window cannot be bound to no bytes; invalidate it instead"},
 	NotInvalidatable:  {"not-invalidatable", "key %#[1]x is not that of a type 2 window"},
 
 	UnknownKey:  {"unknown-key", "no region or window has key %#[1]x for this use"},
