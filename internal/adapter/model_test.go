@@ -28,22 +28,23 @@ func TestRCAgainstModel(t *testing.T) {
 		newTrial(t, *modelSeed).run()
 		return
 	}
-	var clean uint64
+	var clean, exhausted uint64
 	happened := map[incident.Reason]uint64{}
 	for seed := uint64(1); seed <= *modelRuns; seed++ {
 		tr := newTrial(t, seed)
 		if tr.run() {
 			clean++
 		} else if !tr.fragile {
-			t.Logf("seed %d ran out of all seven retries", seed)
+			exhausted++
 		}
 		for reason, n := range tr.Net.Incidents.Totals {
 			happened[reason] += n
 		}
 	}
 	t.Logf("%d of %d runs had no error; incidents: %v", clean, *modelRuns, happened)
-	if clean < *modelRuns*3/4 {
-		t.Errorf("only %d of %d runs had no error", clean, *modelRuns)
+	// Bad luck uses up seven retries in about one run of 2,000.
+	if clean < *modelRuns*3/4 || exhausted > *modelRuns/200 {
+		t.Errorf("only %d runs had no error, and %d used up seven retries", clean, exhausted)
 	}
 	for _, reason := range []incident.Reason{
 		incident.Lost, incident.Corrupted, incident.Duplicate, incident.SequenceGap, incident.NoReceive,
