@@ -38,21 +38,24 @@ func (c *Clock) At(t Time, e *Event) {
 
 // Step fires the next event or timer, and reports whether there was one.
 func (c *Clock) Step() bool {
-	limit, t := Never, c.nextTimer()
-	if t != nil {
-		limit = t.deadline
+	for {
+		limit := c.due.earliest()
+		if e := c.events.pop(limit); e != nil {
+			c.now = e.at
+			e.Handler.Fire()
+			return true
+		}
+		t := c.nextTimer()
+		if t == nil {
+			return false
+		}
+		if t.deadline == limit { // Else the first had been put off, and events may come before the next.
+			c.now = max(c.now, t.deadline)
+			c.Stop(t)
+			t.Handler.Fire()
+			return true
+		}
 	}
-	if e := c.events.pop(limit); e != nil {
-		c.now = e.at
-		e.Handler.Fire()
-		return true
-	}
-	if t != nil {
-		c.now = max(c.now, t.deadline)
-		c.Stop(t)
-		t.Handler.Fire()
-	}
-	return t != nil
 }
 
 // Run takes at most budget steps, and reports whether the clock is then idle.

@@ -79,6 +79,14 @@ func (h *timerHeap) place(t *Timer, key int64) {
 	heap.Push(h, t)
 }
 
+// earliest returns a time before which no timer of a heap keyed by packet time is due.
+func (h *timerHeap) earliest() Time {
+	if len(h.timers) == 0 {
+		return Never
+	}
+	return Time(h.timers[0].key)
+}
+
 // first returns the timer with the earliest deadline, or nil.
 func (h *timerHeap) first(deadline func(*Timer) int64) *Timer {
 	for len(h.timers) > 0 {

@@ -48,7 +48,7 @@ func (w *wheel) push(e *Event) {
 		w.summary |= 1 << (i / 64)
 	default:
 		w.farSeq++
-		heap.Push(&w.far, farEvent{e, w.farSeq})
+		w.far.push(farEvent{e, w.farSeq})
 	}
 }
 
@@ -56,8 +56,19 @@ func (w *wheel) empty() bool { return len(w.current) == 0 && w.summary == 0 && l
 
 // pop removes and returns the next event, unless it comes after limit.
 func (w *wheel) pop(limit Time) *Event {
-	if len(w.current) == 0 && !w.advance(tickOf(limit)) {
-		return nil
+	if len(w.current) == 0 {
+		if w.summary != 0 && len(w.far) == 0 {
+			// In a small fabric most events have their slot to themselves, and need no sorting.
+			i := w.nextOccupied()
+			if e := w.slot[i]; e.next == nil && e.at <= limit {
+				w.cursor = tickOf(e.at)
+				w.vacate(i)
+				return e
+			}
+		}
+		if !w.advance(tickOf(limit)) {
+			return nil
+		}
 	}
 	last := len(w.current) - 1
 	e := w.current[last]
@@ -85,7 +96,7 @@ func (w *wheel) advance(limit tick) bool {
 	w.cursor = next
 	w.load(uint(next) % slots)
 	for len(w.far) > 0 && tickOf(w.far[0].at)-w.cursor < slots {
-		w.push(heap.Pop(&w.far).(farEvent).Event)
+		w.push(w.far.pop())
 	}
 	return true
 }
@@ -110,6 +121,10 @@ func (w *wheel) load(i uint) {
 	if !sorted {
 		slices.SortStableFunc(w.current, func(a, b *Event) int { return cmp.Compare(b.at, a.at) })
 	}
+	w.vacate(i)
+}
+
+func (w *wheel) vacate(i uint) {
 	w.slot[i] = nil
 	if w.occupied[i/64] &^= 1 << (i % 64); w.occupied[i/64] == 0 {
 		w.summary &^= 1 << (i / 64)
@@ -128,9 +143,21 @@ func (h farHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h farHeap) Less(i, j int) bool {
 	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].seq < h[j].seq
 }
-func (h *farHeap) Push(x any) { *h = append(*h, x.(farEvent)) }
+
+// Push and Pop move no value, since putting one in an interface would allocate.
+func (h *farHeap) Push(any) {}
 func (h *farHeap) Pop() any {
-	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
-	return last
+	return nil
+}
+
+func (h *farHeap) push(e farEvent) {
+	*h = append(*h, e)
+	heap.Push(h, nil)
+}
+
+func (h *farHeap) pop() *Event {
+	e := (*h)[0].Event
+	heap.Pop(h)
+	return e
 }
