@@ -19,7 +19,7 @@ type blocks int32
 // 12-bit credit counter can describe. At NDR it covers 250 m of fibre.
 const laneCredits blocks = 2048
 
-func (pkt *Packet) blocks() blocks { return blocks(pkt.size+63) / 64 }
+func (pkt *Packet) blocks() blocks { return blocks(pkt.size+63) >> 6 }
 
 // lane is the sending side of one virtual lane: its queue, and its view of the
 // receiver's buffer. Credits on their way back are not events. They are noted
@@ -40,6 +40,9 @@ type refund struct {
 	blocks blocks
 }
 
+// refundBatch is how many refunds may wait while there are credits to spare.
+const refundBatch = 16
+
 func (l *lane) push(pkt *Packet) {
 	pkt.next = nil
 	if l.head == nil {
@@ -58,12 +61,14 @@ func (l *lane) pop() *Packet {
 
 // spend takes the credits for pkt, or arranges to be woken when more have come.
 func (l *lane) spend(pkt *Packet, now event.Time) bool {
-	l.collect(now)
-	if l.credits < pkt.blocks() {
-		l.sleep()
-		return false
+	need := pkt.blocks()
+	if l.credits < need || l.returning.Len() >= refundBatch {
+		if l.collect(now); l.credits < need {
+			l.sleep()
+			return false
+		}
 	}
-	l.credits -= pkt.blocks()
+	l.credits -= need
 	return true
 }
 

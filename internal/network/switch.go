@@ -26,7 +26,12 @@ func (s *Switch) forward(in *Port, pkt *Packet) {
 		return
 	}
 	out := &s.ports[port-1]
-	out.lane(pkt.VL).push(pkt)
+	l, now := out.lane(pkt.VL), in.net.Clock.Now()
+	if out.waiting == 0 && out.busyUntil <= now && out.peer != nil && l.spend(pkt, now) {
+		out.transmit(pkt, l, out.peer, now) // There is nothing to arbitrate.
+		return
+	}
+	l.push(pkt)
 	out.waiting |= 1 << pkt.VL
 	out.arbitrate()
 }
