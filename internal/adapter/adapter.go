@@ -22,7 +22,7 @@ import (
 
 // The adapter's limits, close to those of a ConnectX.
 const (
-	MaxQPs        = 1 << 18
+	MaxQPs        = 1 << 18 //nolint:revive // a plural, not the initialism QPS
 	MaxCQs        = 1 << 20
 	MaxSRQs       = 1 << 20
 	MaxPDs        = 1 << 20
@@ -58,7 +58,7 @@ type Adapter struct {
 }
 
 // Usage counts an adapter's objects.
-type Usage struct{ PDs, MRs, MWs, CQs, QPs, SRQs, AHs int }
+type Usage struct{ PDs, MRs, MWs, CQs, QPs, SRQs, AHs int } //nolint:revive // plurals, not initialisms
 
 // New puts an adapter behind the ports of a node. Burst is the bytes that one
 // DMA fetches and a QP then sends in one turn: a multiple of the largest MTU.

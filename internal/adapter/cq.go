@@ -75,7 +75,7 @@ func (cq *CQ) push(qp *QP, c Completion, solicited bool) {
 		qp.report(incident.Cause{Reason: incident.CQOverrun}, nil)
 		cq.config.Events.tell(EventCQError)
 		// The QP is in the middle of something: fail it from an event of its own.
-		cq.failure.Handler = event.Func(cq.failQPs)
+		cq.failure.Handler = event.Func(cq.failUsers)
 		cq.adapter.net.Clock.At(0, &cq.failure)
 		return
 	}
@@ -87,7 +87,7 @@ func (cq *CQ) push(qp *QP, c Completion, solicited bool) {
 	}
 }
 
-func (cq *CQ) failQPs() {
+func (cq *CQ) failUsers() {
 	for _, qp := range cq.adapter.qps.slots {
 		if qp != nil && qp.attr.State != Reset && (qp.config.SendCQ == cq || qp.config.RecvCQ == cq) {
 			qp.config.Events.tell(EventQPFatal)

@@ -30,13 +30,13 @@ type responder struct {
 
 // rejection is why a request cannot be carried out, and who is told.
 type rejection struct {
-	// A status, if there is one, goes to the receive that the request was for.
-	failure
-	nak wire.Syndrome
+	incident.Cause
+	status Status // if there is one, for the receive that the request was for
+	nak    wire.Syndrome
 }
 
 func rejectAs(nak wire.Syndrome, why incident.Cause) rejection {
-	return rejection{failure{Cause: why}, nak}
+	return rejection{Cause: why, nak: nak}
 }
 
 func invalidRequest[G, W incident.Value](r incident.Reason, got G, want W) rejection {
@@ -116,7 +116,7 @@ func (qp *QP) execute(pkt *network.Packet) rejection {
 	r.received += n
 	if t.Has(wire.HasIETH) {
 		if why := qp.invalidate(pkt.RKey, true); why.Failed() {
-			return rejection{as(LocalAccessError, why), wire.NakRemoteAccess}
+			return rejection{why, LocalAccessError, wire.NakRemoteAccess}
 		}
 	}
 
@@ -195,9 +195,9 @@ func (qp *QP) placementFault(why incident.Cause) rejection {
 // receiveFault pairs an error in a receive with what the sender hears of it.
 func receiveFault(f failure) rejection {
 	if f.status == LocalLengthError {
-		return rejection{f, wire.NakInvalidRequest}
+		return rejection{f.Cause, f.status, wire.NakInvalidRequest}
 	}
-	return rejection{f, wire.NakRemoteOperation}
+	return rejection{f.Cause, f.status, wire.NakRemoteOperation}
 }
 
 // reject deals with a request that cannot be carried out (9.9.3).
@@ -225,7 +225,7 @@ func (qp *QP) reject(psn wire.PSN, x rejection, pkt *network.Packet) {
 func (qp *QP) succumb(x rejection) {
 	switch {
 	case x.status != Success:
-		qp.failReceive(x.failure)
+		qp.failReceive(as(x.status, x.Cause))
 	case x.nak == wire.NakRemoteAccess:
 		qp.config.Events.tell(EventQPAccessError)
 	default:

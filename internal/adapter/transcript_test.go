@@ -74,7 +74,7 @@ type fields struct{ strings.Builder }
 
 func (f *fields) add(applies bool, format string, args ...any) {
 	if applies {
-		fmt.Fprintf(f, format, args...)
+		fmt.Fprintf(&f.Builder, format, args...)
 	}
 }
 

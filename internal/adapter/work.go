@@ -79,7 +79,8 @@ type SendWR struct {
 
 // CopyFrom makes w a copy of src that shares no storage with it, reusing its own.
 func (w *SendWR) CopyFrom(src *SendWR) {
-	sges, data := append(w.SGEs[:0], src.SGEs...), append(w.Data[:0], src.Data...)
+	w.SGEs, w.Data = append(w.SGEs[:0], src.SGEs...), append(w.Data[:0], src.Data...)
+	sges, data := w.SGEs, w.Data
 	*w = *src
 	w.SGEs, w.Data = sges, data
 }
