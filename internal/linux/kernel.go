@@ -1,0 +1,86 @@
+//go:build linux
+
+// Package linux plays the kernel's RDMA subsystem for unmodified programs. It
+// decides which system calls to trap, and answers those that concern RDMA; the
+// packages beneath it each know one interface.
+package linux
+
+import (
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/sysfs"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+)
+
+// Kernel serves the programs of one fabric.
+type Kernel struct {
+	fabric sync.Locker
+	clock  *event.Clock
+	dir    string
+
+	mu      sync.Mutex
+	trees   map[*fabric.Host]*sysfs.Tree
+	devices map[proc.Inode]*openDevice
+	sockets netlinkSockets
+}
+
+// NewKernel returns a kernel that keeps its files in dir, a path with no
+// symbolic links. The lock guards the fabric and its clock.
+func NewKernel(lock sync.Locker, clock *event.Clock, dir string) *Kernel {
+	return &Kernel{
+		fabric: lock, clock: clock, dir: dir,
+		trees:   make(map[*fabric.Host]*sysfs.Tree),
+		devices: make(map[proc.Inode]*openDevice),
+	}
+}
+
+// Task serves one program and all its descendants, one call at a time.
+type Task struct {
+	kernel *Kernel
+	host   *fabric.Host
+	tree   *sysfs.Tree
+	ranges fdRanges
+	// listening, if set, is called whenever the program has begun to listen on a TCP socket.
+	listening func()
+
+	recent  [64]*openDevice // by thread: the one that it last wrote to
+	scratch [unix.PathMax]byte
+}
+
+// NewTask prepares for a program on a host, whose hard limit on descriptors is
+// maxFiles. Listening may be nil.
+func (k *Kernel) NewTask(host *fabric.Host, maxFiles uint64, listening func()) *Task {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.trees[host] == nil {
+		k.trees[host] = sysfs.New(filepath.Join(k.dir, strconv.Itoa(host.Index)), host, k.fabric)
+	}
+	return &Task{kernel: k, host: host, tree: k.trees[host], ranges: rangesBelow(maxFiles), listening: listening}
+}
+
+// Filter returns the filter that the program must run under.
+func (t *Task) Filter() (trap.Filter, error) {
+	var rules []trap.Rule
+	for _, s := range syscalls {
+		for _, when := range s.when(t) {
+			rules = append(rules, trap.Rule{Call: s.number, When: when})
+		}
+	}
+	return trap.Compile(rules)
+}
+
+// Serve answers the program's calls until it and its descendants have ended.
+func (t *Task) Serve(l trap.Listener) {
+	handlers := make(map[trap.Number]handler, len(syscalls))
+	for _, s := range syscalls {
+		handlers[s.number] = s.handle
+	}
+	l.Serve(func(c *trap.Call) trap.Answer { return handlers[c.Number()](t, c) })
+}

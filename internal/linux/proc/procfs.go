@@ -1,0 +1,146 @@
+//go:build linux
+
+package proc
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+)
+
+// Path returns the path of an entry in the process's directory under /proc.
+func (pid PID) Path(entry string) string { return "/proc/" + strconv.Itoa(int(pid)) + "/" + entry }
+
+// FDPath returns the link to one of the process's descriptors.
+func (pid PID) FDPath(fd int) string { return pid.Path("fd/" + strconv.Itoa(fd)) }
+
+// Self returns the id of this process.
+func Self() PID { return PID(os.Getpid()) }
+
+// Status returns a field of the process's status file.
+func (pid PID) Status(field string) (string, error) {
+	status, err := os.ReadFile(pid.Path("status"))
+	if err != nil {
+		return "", err
+	}
+	_, rest, ok := strings.Cut(string(status), "\n"+field+":\t")
+	if !ok {
+		return "", fmt.Errorf("%s has no field %s", pid.Path("status"), field)
+	}
+	value, _, _ := strings.Cut(rest, "\n")
+	return value, nil
+}
+
+func (pid PID) statusNumber(field string) (int, error) {
+	value, err := pid.Status(field)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(value)
+}
+
+// Leader returns the process that a thread belongs to.
+func (pid PID) Leader() (PID, error) {
+	leader, err := pid.statusNumber("Tgid")
+	return PID(leader), err
+}
+
+// Inode identifies an open file, whatever descriptors it has.
+type Inode struct{ Dev, Ino uint64 }
+
+// InodeOf returns the file behind one of the process's descriptors.
+func (pid PID) InodeOf(fd int) (Inode, error) {
+	var st unix.Stat_t
+	err := unix.Stat(pid.FDPath(fd), &st)
+	return Inode{st.Dev, st.Ino}, err
+}
+
+// InodeOf returns the file behind one of this process's descriptors.
+func InodeOf(fd int) (Inode, error) {
+	var st unix.Stat_t
+	err := unix.Fstat(fd, &st)
+	return Inode{st.Dev, st.Ino}, err
+}
+
+// CheckMapped returns EFAULT unless all of a range is mapped, and writable if that is asked.
+func (pid PID) CheckMapped(addr adapter.Addr, length uint64, writable bool) error {
+	maps, err := os.Open(pid.Path("maps"))
+	if err != nil {
+		return err
+	}
+	defer maps.Close()
+	next, end := uint64(addr), uint64(addr)+length
+	for lines := bufio.NewScanner(maps); next < end && lines.Scan(); {
+		span, perms, _ := strings.Cut(lines.Text(), " ") // 7f00-7f10 rw-p ...
+		first, last, _ := strings.Cut(span, "-")
+		from, _ := strconv.ParseUint(first, 16, 64)
+		to, _ := strconv.ParseUint(last, 16, 64)
+		if to <= next {
+			continue
+		}
+		if from > next || !strings.HasPrefix(perms, "r") || writable && !strings.HasPrefix(perms, "rw") {
+			break
+		}
+		next = to
+	}
+	if next < end {
+		return unix.EFAULT
+	}
+	return nil
+}
+
+// numbered returns the entries of a directory under /proc whose names are numbers.
+func numbered(dir string) (numbers []int) {
+	d, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer d.Close()
+	names, _ := d.Readdirnames(0)
+	for _, name := range names {
+		if n, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// InheritedFDs returns the descriptors that this process was started with. From
+// the first call on, its own children get only those that they are given.
+var InheritedFDs = sync.OnceValue(func() (fds []int) {
+	for _, fd := range numbered("/proc/self/fd") {
+		// All that Go opens is close-on-exec, and nothing inherited can be.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.CloseOnExec(fd)
+			fds = append(fds, fd)
+		}
+	}
+	return fds
+})
+
+// All yields every process of the machine.
+func All(yield func(PID) bool) {
+	for _, n := range numbered("/proc") {
+		if !yield(PID(n)) {
+			return
+		}
+	}
+}
+
+// Children returns the children of every process of the machine.
+func Children() map[PID][]PID {
+	children := make(map[PID][]PID)
+	for pid := range All {
+		if parent, err := pid.statusNumber("PPid"); err == nil {
+			children[PID(parent)] = append(children[PID(parent)], pid)
+		}
+	}
+	return children
+}

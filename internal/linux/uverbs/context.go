@@ -1,0 +1,151 @@
+//go:build linux
+
+// Package uverbs is the kernel's side of /dev/infiniband/uverbsN: it decodes a
+// program's commands into calls on an adapter.
+package uverbs
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/linux/abi"
+	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/rxe"
+)
+
+// Caller is the thread that has made a system call on the device.
+type Caller interface {
+	adapter.Memory
+	Thread() proc.PID
+	// Install gives it a copy of a descriptor.
+	Install(fd int, closeOnExec bool) (int, error)
+}
+
+// Context is one open device, and the objects that were made through it. All
+// of its state is guarded by the fabric's lock.
+type Context struct {
+	handle *fabric.Handle
+	device fabric.Device
+	arena  *rxe.Arena
+	closed bool
+
+	objects   map[abi.Handle]object
+	async     *channel // nil until GET_CONTEXT
+	channels  map[proc.Inode]*channel
+	processes map[proc.PID]*proc.Process // that have registered memory
+	sweeper   sweeper
+}
+
+// object is anything with a handle.
+type object interface{ Destroy() error }
+
+// Open opens a device.
+func Open(device *fabric.Handle, clock *event.Clock) (*Context, error) {
+	arena, err := rxe.NewArena()
+	if err != nil {
+		return nil, err
+	}
+	c := &Context{
+		handle: device, arena: arena,
+		objects:   make(map[abi.Handle]object),
+		channels:  make(map[proc.Inode]*channel),
+		processes: make(map[proc.PID]*proc.Process),
+	}
+	c.sweeper.init(clock)
+	return c, device.Do(func(d fabric.Device) error {
+		c.device = d
+		return nil
+	})
+}
+
+// FD returns the file that stands for the device: the one that its rings are mapped from.
+func (c *Context) FD() int { return c.arena.FD() }
+
+// locked runs a command under the fabric's lock, and gives its error the errno that the kernel would.
+func (c *Context) locked(command func() error) error {
+	err := c.handle.Do(func(fabric.Device) error {
+		if c.closed {
+			return unix.EIO
+		}
+		return command()
+	})
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, adapter.ErrInvalid):
+		return unix.EINVAL
+	case errors.Is(err, adapter.ErrBusy):
+		return unix.EBUSY
+	case errors.Is(err, adapter.ErrExhausted):
+		return unix.ENOMEM
+	case errors.Is(err, errors.ErrUnsupported):
+		return unix.EOPNOTSUPP
+	}
+	return err
+}
+
+// Close destroys whatever the program has left.
+func (c *Context) Close() {
+	_ = c.locked(func() error {
+		c.closed = true
+		for _, ch := range c.channels {
+			ch.close()
+		}
+		if c.async != nil {
+			c.async.close()
+		}
+		// An object that others still use refuses, and gets its turn in a later round.
+		for len(c.objects) > 0 {
+			for h, o := range c.objects {
+				if o.Destroy() == nil {
+					delete(c.objects, h)
+				}
+			}
+		}
+		for _, p := range c.processes {
+			p.Close()
+		}
+		c.sweeper.stop()
+		c.arena.Close()
+		return nil
+	})
+}
+
+// lastHandle is shared by all contexts, so that a handle also tells its context: see [Context.Doorbell].
+var lastHandle atomic.Uint32
+
+// add gives an object its handle. That is never zero, which the provider takes for "no address handle".
+func (c *Context) add(o object) abi.Handle {
+	for {
+		if h := abi.Handle(lastHandle.Add(1)); h != 0 && c.objects[h] == nil {
+			c.objects[h] = o
+			return h
+		}
+	}
+}
+
+// find returns the object of a handle, if it is of the right kind.
+func find[T object](c *Context, h abi.Handle) (T, error) {
+	o, ok := c.objects[h].(T)
+	if !ok {
+		return o, unix.EINVAL
+	}
+	return o, nil
+}
+
+// destroy destroys the object of a handle, and returns it for its last words.
+func destroy[T object](c *Context, h abi.Handle) (T, error) {
+	o, err := find[T](c, h)
+	if err == nil {
+		err = o.Destroy()
+	}
+	if err == nil {
+		delete(c.objects, h)
+	}
+	return o, err
+}

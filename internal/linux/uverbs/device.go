@@ -1,0 +1,106 @@
+//go:build linux
+
+package uverbs
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/linux/abi"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// Capabilities is the device's capability flags.
+const Capabilities = abi.IB_UVERBS_DEVICE_BAD_PKEY_CNTR | abi.IB_UVERBS_DEVICE_BAD_QKEY_CNTR |
+	abi.IB_UVERBS_DEVICE_CURR_QP_STATE_MOD | abi.IB_UVERBS_DEVICE_SYS_IMAGE_GUID |
+	abi.IB_UVERBS_DEVICE_RC_RNR_NAK_GEN | abi.IB_UVERBS_DEVICE_SRQ_RESIZE | abi.IB_UVERBS_DEVICE_MEM_WINDOW |
+	abi.IB_UVERBS_DEVICE_MEM_MGT_EXTENSIONS | abi.IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B
+
+// Times that programs derive their own time-outs from, as 4.096 µs × 2ⁿ: a ConnectX's and OpenSM's.
+const (
+	localCAAckDelay = 16
+	subnetTimeout   = 18
+)
+
+// completionVectors is one a CPU, as drivers have it. They all work alike.
+var completionVectors = uint32(runtime.NumCPU())
+
+func (c *Context) getContext(from Caller, _ *abi.Bare) (abi.GetContextResp, error) {
+	if c.async != nil {
+		return abi.GetContextResp{}, unix.EINVAL
+	}
+	ch, fd, err := c.newChannel(from)
+	c.async = ch
+	return abi.GetContextResp{AsyncFD: uint32(fd), NumCompVectors: completionVectors}, err
+}
+
+func (c *Context) queryDevice(Caller, *abi.Bare) (abi.QueryDeviceResp, error) {
+	var guid [8]byte
+	binary.BigEndian.PutUint64(guid[:], uint64(c.device.Node.GUID))
+	return abi.QueryDeviceResp{
+		FwVer: adapter.FirmwareMajor << 32, NodeGUID: guid, SysImageGUID: guid,
+		VendorID: adapter.VendorID, VendorPartID: adapter.VendorPartID,
+		DeviceCapFlags: Capabilities, AtomicCap: abi.IBV_ATOMIC_HCA,
+		MaxMRSize: math.MaxUint64, PageSizeCap: math.MaxUint64 &^ 4095,
+		MaxQP: adapter.MaxQPs, MaxQPWR: adapter.MaxWRs, MaxSGE: adapter.MaxSGEs, MaxSGERd: adapter.MaxSGEs,
+		MaxCQ: adapter.MaxCQs, MaxCQE: adapter.MaxCQEs,
+		MaxMR: adapter.MaxMRs, MaxMW: adapter.MaxMWs, MaxPD: adapter.MaxPDs, MaxAH: adapter.MaxAHs,
+		MaxQPRdAtom: adapter.MaxReads, MaxQPInitRdAtom: adapter.MaxReads, MaxResRdAtom: adapter.MaxReads * adapter.MaxQPs,
+		MaxSRQ: adapter.MaxSRQs, MaxSRQWR: adapter.MaxWRs, MaxSRQSGE: adapter.MaxSGEs,
+		MaxPKeys: adapter.PKeyTableLen, LocalCAAckDelay: localCAAckDelay, PhysPortCnt: uint8(len(c.device.Ports)),
+	}, nil
+}
+
+// queryDeviceEx is the one extended command that is supported. Its response is cut to the caller's size.
+func (c *Context) queryDeviceEx(from Caller, hdr abi.CmdHdr, request []byte) error {
+	ex, ok := abi.Load[abi.ExCmdHdr](request)
+	size := min(int(hdr.OutWords)*8, abi.SizeOf[abi.ExQueryDeviceResp]())
+	if !ok || size <= abi.SizeOf[abi.QueryDeviceResp]() {
+		return unix.ENOSPC
+	}
+	base, _ := c.queryDevice(from, nil)
+	response := abi.ExQueryDeviceResp{Base: base, ResponseLength: uint32(size), DeviceCapFlagsEx: Capabilities}
+	return from.Write(adapter.Addr(ex.Response), abi.Bytes(&response)[:size])
+}
+
+func (c *Context) queryPort(_ Caller, req *abi.QueryPort) (abi.QueryPortResp, error) {
+	port, err := c.device.Port(topology.PortNum(req.PortNum))
+	if err != nil {
+		return abi.QueryPortResp{}, err
+	}
+	return describePort(port).LegacyResp, nil
+}
+
+// The bits of enum ib_port_width and enum ib_port_speed. Speeds that the kernel
+// has no bit for, or that do not fit in the older field, read as the fastest that does.
+var (
+	widthBits = map[topology.Width]uint8{1: 1, 4: 2, 8: 4, 12: 8, 2: 16}
+	speedBits = map[topology.Speed]uint32{
+		topology.SDR: 1, topology.DDR: 2, topology.QDR: 4, topology.FDR10: 8, topology.FDR: 16,
+		topology.EDR: 32, topology.HDR: 64, topology.NDR: 128, topology.XDR: 256, topology.GDR: 256,
+	}
+)
+
+func describePort(p *adapter.Port) abi.QueryPortRespEx {
+	link := p.ActiveLink()
+	count := func(r incident.Reason) uint32 { return uint32(min(p.Count(r), math.MaxUint16)) }
+	return abi.QueryPortRespEx{
+		ActiveSpeedEx: speedBits[link.Speed],
+		LegacyResp: abi.QueryPortResp{
+			State: uint8(p.State()), PhysState: uint8(p.PhysicalState()), LinkLayer: abi.IBV_LINK_LAYER_INFINIBAND,
+			LID: uint16(p.LID), SMLID: uint16(p.SMLID), SubnetTimeout: subnetTimeout,
+			ActiveWidth: widthBits[link.Width], ActiveSpeed: uint8(speedBits[min(link.Speed, topology.NDR)]),
+			MaxMTU: uint8(adapter.MaxMTU), ActiveMTU: uint8(adapter.MaxMTU), MaxMsgSz: adapter.MaxMessage,
+			MaxVLNum:     uint8(bits.Len(network.DataLanes)),
+			PortCapFlags: uint32(p.Capabilities()), GIDTblLen: adapter.GIDTableLen, PKeyTblLen: adapter.PKeyTableLen,
+			BadPKeyCntr: count(incident.PKeyMismatch), QKeyViolCntr: count(incident.QKeyMismatch),
+		},
+	}
+}

@@ -1,0 +1,148 @@
+//go:build linux
+
+package uverbs
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/linux/abi"
+)
+
+// MaxCommandLen is more than any supported command needs.
+const MaxCommandLen = 256
+
+// command carries out a request, and returns its response.
+type command struct {
+	run         func(c *Context, from Caller, request []byte) ([]byte, error)
+	responseLen int
+}
+
+// none is the response of a command that has none.
+type none struct{}
+
+// handler adapts a method that takes and returns the ABI's structs.
+func handler[Request, Response any](method func(*Context, Caller, *Request) (Response, error)) command {
+	return command{
+		responseLen: abi.SizeOf[Response](),
+		run: func(c *Context, from Caller, b []byte) ([]byte, error) {
+			request, ok := abi.Load[Request](b)
+			if !ok {
+				return nil, unix.ENOSPC
+			}
+			response, err := method(c, from, &request)
+			return abi.Bytes(&response), err
+		},
+	}
+}
+
+// destroyer is the command that destroys an object which has no events.
+func destroyer[T object]() command {
+	return handler(func(c *Context, _ Caller, h *abi.Handle) (none, error) {
+		_, err := destroy[T](c, *h)
+		return none{}, err
+	})
+}
+
+var commands = map[abi.Command]command{
+	abi.IB_USER_VERBS_CMD_GET_CONTEXT:  handler((*Context).getContext),
+	abi.IB_USER_VERBS_CMD_QUERY_DEVICE: handler((*Context).queryDevice),
+	abi.IB_USER_VERBS_CMD_QUERY_PORT:   handler((*Context).queryPort),
+
+	abi.IB_USER_VERBS_CMD_ALLOC_PD:   handler((*Context).allocPD),
+	abi.IB_USER_VERBS_CMD_DEALLOC_PD: destroyer[*adapter.PD](),
+	abi.IB_USER_VERBS_CMD_REG_MR:     handler((*Context).regMR),
+	abi.IB_USER_VERBS_CMD_DEREG_MR:   destroyer[*adapter.MR](),
+	abi.IB_USER_VERBS_CMD_ALLOC_MW:   handler((*Context).allocMW),
+	abi.IB_USER_VERBS_CMD_DEALLOC_MW: destroyer[*adapter.MW](),
+	abi.IB_USER_VERBS_CMD_CREATE_AH:  handler((*Context).createAH),
+	abi.IB_USER_VERBS_CMD_DESTROY_AH: destroyer[*adapter.AH](),
+
+	abi.IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL: handler((*Context).createCompChannel),
+	abi.IB_USER_VERBS_CMD_CREATE_CQ:           handler((*Context).createCQ),
+	abi.IB_USER_VERBS_CMD_RESIZE_CQ:           handler((*Context).resizeCQ),
+	abi.IB_USER_VERBS_CMD_REQ_NOTIFY_CQ:       handler((*Context).reqNotifyCQ),
+	abi.IB_USER_VERBS_CMD_DESTROY_CQ:          handler((*Context).destroyCQ),
+
+	abi.IB_USER_VERBS_CMD_CREATE_QP:  handler((*Context).createQP),
+	abi.IB_USER_VERBS_CMD_QUERY_QP:   handler((*Context).queryQP),
+	abi.IB_USER_VERBS_CMD_MODIFY_QP:  handler((*Context).modifyQP),
+	abi.IB_USER_VERBS_CMD_POST_SEND:  handler((*Context).postSend),
+	abi.IB_USER_VERBS_CMD_DESTROY_QP: handler((*Context).destroyQP),
+
+	abi.IB_USER_VERBS_CMD_CREATE_SRQ:  handler((*Context).createSRQ),
+	abi.IB_USER_VERBS_CMD_MODIFY_SRQ:  handler((*Context).modifySRQ),
+	abi.IB_USER_VERBS_CMD_QUERY_SRQ:   handler((*Context).querySRQ),
+	abi.IB_USER_VERBS_CMD_DESTROY_SRQ: handler((*Context).destroySRQ),
+}
+
+// Write carries out the command that a program has written to the device.
+func (c *Context) Write(from Caller, b []byte) error {
+	hdr, ok := abi.Load[abi.CmdHdr](b)
+	if !ok {
+		return unix.EINVAL
+	}
+	request := b[abi.SizeOf[abi.CmdHdr]():]
+	if hdr.Command == abi.IB_USER_VERBS_CMD_FLAG_EXTENDED|abi.IB_USER_VERBS_CMD_QUERY_DEVICE {
+		return c.queryDeviceEx(from, hdr, request)
+	}
+	cmd, ok := commands[hdr.Command]
+	switch {
+	case !ok:
+		return unix.EOPNOTSUPP
+	case int(hdr.InWords)*4 != len(b):
+		return unix.EINVAL
+	case int(hdr.OutWords)*4 < cmd.responseLen:
+		return unix.ENOSPC
+	}
+
+	var response []byte
+	err := c.locked(func() (err error) {
+		if c.async == nil && hdr.Command != abi.IB_USER_VERBS_CMD_GET_CONTEXT {
+			return unix.EINVAL
+		}
+		response, err = cmd.run(c, from, request)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	to, _ := abi.Load[abi.Bare](request)
+	return from.Write(adapter.Addr(to.Response), response)
+}
+
+// doorbell is the whole of what the provider writes after it has posted to a send queue.
+type doorbell struct {
+	abi.CmdHdr
+	abi.PostSend
+}
+
+// Doorbell is a short cut through [Context.Write] for the one command that is
+// on the data path. The caller need only guess that this is the context that was
+// written to: if the command is no doorbell for one of its QPs, rung is false.
+func (c *Context) Doorbell(b []byte) (rung bool, err error) {
+	d, _ := abi.Load[doorbell](b)
+	if len(b) != abi.SizeOf[doorbell]() || d.Command != abi.IB_USER_VERBS_CMD_POST_SEND || d.WRCount != 0 {
+		return false, nil
+	}
+	err = c.locked(func() error {
+		q, err := find[*qp](c, d.QPHandle)
+		if rung = err == nil; rung {
+			return q.ring()
+		}
+		return nil
+	})
+	return rung, err
+}
+
+// postSend takes no work requests: the provider puts those in the ring.
+func (c *Context) postSend(_ Caller, req *abi.PostSend) (none, error) {
+	q, err := find[*qp](c, req.QPHandle)
+	switch {
+	case err != nil:
+		return none{}, err
+	case req.WRCount != 0:
+		return none{}, unix.EOPNOTSUPP
+	}
+	return none{}, q.ring()
+}
