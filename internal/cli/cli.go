@@ -1,0 +1,75 @@
+// Package cli is the command line, one file a command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// exitCode is the status that ibfab ends with.
+type exitCode int
+
+const (
+	exitFailure  exitCode = 1
+	exitBadInput exitCode = 2
+	// Commands that run a program exit with its status, and keep these for themselves.
+	exitOwnFailure    exitCode = 125
+	exitCannotExecute exitCode = 126
+	exitNotFound      exitCode = 127
+)
+
+// exit is an error that knows its status. If it wraps nothing, nothing is printed.
+type exit struct {
+	code exitCode
+	err  error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.err) }
+func (e exit) Unwrap() error { return e.err }
+
+// runsProgram annotates the commands whose exit status is their program's.
+const runsProgram = "runs-program"
+
+// Main runs the command line, and exits.
+func Main() {
+	runRole()
+	root := &cobra.Command{
+		Use:   "ibfab",
+		Short: "An InfiniBand fabric in software",
+		Long: "ibfab runs unmodified RDMA programs on a software InfiniBand fabric,\n" +
+			"with no hardware, kernel module or root.",
+		Example:           "  ibfab pair -- ib_write_bw\n  ibfab run -- ibv_devinfo",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetFlagErrorFunc(usageError)
+	cobra.EnableCommandSorting = false
+	root.AddCommand(liveCommands()...)
+
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		os.Exit(0)
+	}
+	e, ok := errors.AsType[exit](err)
+	if !ok {
+		e = exit{exitBadInput, err}
+		if cmd.Annotations[runsProgram] != "" {
+			e.code = exitOwnFailure
+		}
+	}
+	if e.err != nil {
+		warn("%v", e.err)
+	}
+	os.Exit(int(e.code))
+}
+
+// warn writes to standard error, since standard output may be a program's.
+func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "ibfab: "+format+"\n", args...) }
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+}

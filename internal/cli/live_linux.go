@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ibfab/ibfab/internal/live/control"
+	"github.com/ibfab/ibfab/internal/live/daemon"
+	"github.com/ibfab/ibfab/internal/live/rundir"
+	"github.com/ibfab/ibfab/topology"
+)
+
+func runRole() { daemon.RunRole() }
+
+func liveCommands() []*cobra.Command {
+	return []*cobra.Command{
+		runCommand(), pairCommand(), upCommand(), statusCommand(), execCommand(), addrCommand(), downCommand(), doctorCommand(),
+	}
+}
+
+// nameFlag is --name, which picks one of several fabrics.
+type nameFlag struct{ flag string }
+
+func (n *nameFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&n.flag, "name", "", "the `name` of the fabric, where several run (default $"+rundir.EnvName+")")
+}
+
+func (n *nameFlag) name() rundir.Name {
+	return rundir.Name(cmp.Or(n.flag, os.Getenv(rundir.EnvName), "default"))
+}
+
+func (n *nameFlag) dial() (*control.Client, error) {
+	c, err := control.Dial(n.name())
+	if errors.Is(err, control.ErrNotUp) {
+		return nil, exit{exitFailure, err}
+	}
+	return c, err
+}
+
+// startFlags are the flags of the commands that start a fabric.
+type startFlags struct {
+	nameFlag
+	cmd                      *cobra.Command
+	fabric, pcap, deviceName string
+	seed                     uint64
+	addrs                    []string
+}
+
+func (s *startFlags) addTo(cmd *cobra.Command) {
+	s.cmd = cmd
+	s.nameFlag.addTo(cmd)
+	f := cmd.Flags()
+	f.StringVarP(&s.fabric, "fabric", "f", "small", "a preset such as fattree:hosts=128, a YAML `file`, or - for standard input")
+	f.StringVar(&s.pcap, "pcap", "", "write every packet to a `file` that Wireshark reads")
+	f.Uint64Var(&s.seed, "seed", 0, "make keys and QP numbers repeatable, from a `number`")
+	f.StringVar(&s.deviceName, "device-name", "", "name each host's devices by a `pattern` such as mlx5_%d")
+	f.StringArrayVar(&s.addrs, "addr", nil, "give a host an address of this machine, as `HOST=IP`; may be repeated")
+}
+
+func (s *startFlags) config() (daemon.Config, error) {
+	desc, err := topology.Load(s.fabric)
+	if err != nil {
+		return daemon.Config{}, err
+	}
+	if s.deviceName != "" {
+		for _, h := range desc.Hosts {
+			for n, id := range h.Adapters {
+				desc.Nodes[id].Device = strings.ReplaceAll(s.deviceName, "%d", strconv.Itoa(n))
+			}
+		}
+		if err := desc.Validate(); err != nil {
+			return daemon.Config{}, fmt.Errorf("--device-name %s: %w", s.deviceName, err)
+		}
+	}
+	for _, choice := range s.addrs {
+		if err := chooseAddr(desc, choice); err != nil {
+			return daemon.Config{}, fmt.Errorf("--addr %s: %w", choice, err)
+		}
+	}
+	config := daemon.Config{Name: s.name(), Description: desc, Capture: s.pcap}
+	if s.cmd.Flags().Changed("seed") {
+		config.Seed = &s.seed
+	}
+	return config, nil
+}
+
+func chooseAddr(desc *topology.Fabric, choice string) error {
+	name, text, _ := strings.Cut(choice, "=")
+	addr, err := netip.ParseAddr(text)
+	if err != nil {
+		return errors.New("write a host and an IPv4 address, as in host1=127.0.0.2")
+	}
+	i := slices.IndexFunc(desc.Hosts, func(h topology.Host) bool { return h.Name == name })
+	if i < 0 {
+		return fmt.Errorf("fabric %s has no host %q; its first is %s", desc.Name, name, desc.Hosts[0].Name)
+	}
+	desc.Hosts[i].Addr = addr
+	if err := desc.Validate(); err != nil {
+		return err
+	}
+	if !addr.IsLoopback() && !isLocal(addr) {
+		return errors.New("this machine does not have that address, so TCP would not reach the host; use one in 127.0.0.0/8")
+	}
+	return nil
+}
+
+func isLocal(addr netip.Addr) bool {
+	local, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(local, func(a net.Addr) bool {
+		prefix, err := netip.ParsePrefix(a.String())
+		return err == nil && prefix.Addr() == addr
+	})
+}
+
+// exactArgs checks the number of arguments, and says what they should have been.
+func exactArgs(n int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return usageError(cmd, fmt.Errorf("%s takes %s", cmd.Name(), what))
+		}
+		return nil
+	}
+}
+
+var noArgs = exactArgs(0, "no arguments")

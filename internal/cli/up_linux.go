@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ibfab/ibfab/internal/live/daemon"
+	"github.com/ibfab/ibfab/internal/live/rundir"
+)
+
+func upCommand() *cobra.Command {
+	var start startFlags
+	cmd := &cobra.Command{
+		Use:     "up",
+		Short:   "Start a fabric that stays until `ibfab down`",
+		Long:    "Up starts a fabric in the background, and returns once its ports are Active.",
+		Example: "  ibfab up\n  ibfab up --name big -f fattree:hosts=1024,radix=16",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := start.config()
+			if err != nil {
+				return err
+			}
+			if err := daemon.Up(config); errors.Is(err, rundir.ErrInUse) {
+				return exit{exitFailure, fmt.Errorf("%w; stop it with `ibfab down`, or start another with --name", err)}
+			} else if err != nil {
+				return err
+			}
+			hosts := config.Description.Hosts
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Fabric %q is up: %s, with %s (%s to %s).\n",
+				config.Name, config.Description.Name, count(len(hosts), "host", "hosts"), hosts[0].Name, hosts[len(hosts)-1].Name)
+			return err
+		},
+	}
+	start.addTo(cmd)
+	return cmd
+}

@@ -1,0 +1,172 @@
+//go:build linux
+
+package control
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/live/rundir"
+)
+
+// ErrNotUp says that no fabric of that name is running.
+var ErrNotUp = errors.New("is not up")
+
+// Client is a connection to a fabric, good for one request.
+type Client struct {
+	Hello
+	name rundir.Name
+	conn Conn
+}
+
+// Dial connects to a fabric.
+func Dial(name rundir.Name) (*Client, error) {
+	dir, err := rundir.Open(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, notUp(name)
+	} else if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: dir.Socket()})
+	if err != nil {
+		return nil, notUp(name)
+	}
+	c := &Client{name: name, conn: NewConn(socket)}
+	if err := c.conn.Decode(&c.Hello); err != nil {
+		socket.Close()
+		return nil, notUp(name)
+	}
+	if c.Version != Version {
+		socket.Close()
+		return nil, fmt.Errorf("fabric %q was started by another version of ibfab; use that one, or stop it with `kill %d`", name, c.PID)
+	}
+	return c, nil
+}
+
+func notUp(name rundir.Name) error {
+	var others []string
+	for _, other := range rundir.Sweep() {
+		if other != name {
+			others = append(others, string(other))
+		}
+	}
+	if len(others) == 0 {
+		return fmt.Errorf("fabric %q %w; start it with `ibfab up`", name, ErrNotUp)
+	}
+	return fmt.Errorf("fabric %q %w; start it with `ibfab up`, or pick one of these with --name: %s", name, ErrNotUp, strings.Join(others, ", "))
+}
+
+// Close ends the connection, and with it any program that it has started.
+func (c *Client) Close() { _ = c.conn.Close() }
+
+func (c *Client) ask(request Request, fds ...int) (Reply, error) {
+	err := trap.SendFDs(c.conn, fds...)
+	if err == nil {
+		err = c.conn.Encode(request)
+	}
+	if err != nil {
+		return Reply{}, fmt.Errorf("fabric %q does not take requests: %w", c.name, err)
+	}
+	return c.reply()
+}
+
+func (c *Client) reply() (r Reply, err error) {
+	switch err := c.conn.Decode(&r); {
+	case err != nil:
+		return r, fmt.Errorf("fabric %q has ended unexpectedly", c.name)
+	case r.ExecError != nil:
+		return r, r.ExecError
+	case r.Error != "":
+		return r, errors.New(r.Error)
+	}
+	return r, nil
+}
+
+// Status returns the state of the fabric.
+func (c *Client) Status() (*Status, error) {
+	defer c.Close()
+	r, err := c.ask(Request{Verb: GetStatus})
+	return r.Status, err
+}
+
+// Addr returns the address of a host.
+func (c *Client) Addr(host string) (netip.Addr, error) {
+	defer c.Close()
+	r, err := c.ask(Request{Verb: GetAddr, Host: host})
+	return r.Addr, err
+}
+
+// Stop ends the fabric and its programs, and returns once their files are gone.
+func (c *Client) Stop() error {
+	defer c.Close()
+	_, err := c.ask(Request{Verb: Stop})
+	return err
+}
+
+// Down is [Client.Stop], and then waits for the fabric's own processes to end.
+func (c *Client) Down() error {
+	var processes []*proc.Process
+	for _, pid := range []proc.PID{c.PID, c.Keeper} {
+		if pid == 0 {
+			continue
+		}
+		if p, err := proc.Open(pid); err == nil {
+			processes = append(processes, p)
+		}
+	}
+	err := c.Stop()
+	for _, p := range processes {
+		<-p.Done()
+	}
+	return err
+}
+
+// Process is a program that runs on a fabric.
+type Process struct {
+	*Client
+	// Listening is closed when it listens, if that was asked for; Done when it has ended.
+	Listening, Done chan struct{}
+
+	exit unix.WaitStatus
+	err  error
+}
+
+// Run starts a program. The descriptors are those of request.Files, and then its directory.
+func (c *Client) Run(request Request, fds []int) (*Process, error) {
+	request.Verb = Run
+	if _, err := c.ask(request, fds...); err != nil {
+		c.Close()
+		return nil, err
+	}
+	p := &Process{Client: c, Listening: make(chan struct{}), Done: make(chan struct{})}
+	go p.follow()
+	return p, nil
+}
+
+func (p *Process) follow() {
+	defer close(p.Done)
+	r, err := p.reply()
+	if err == nil && r.Step == Listening {
+		close(p.Listening)
+		r, err = p.reply()
+	}
+	p.exit, p.err = r.Exit, err
+}
+
+// Wait returns how the program ended.
+func (p *Process) Wait() (unix.WaitStatus, error) {
+	<-p.Done
+	return p.exit, p.err
+}
+
+// Signal passes a signal on, unless the program has ended.
+func (p *Process) Signal(s Signal) { _ = p.conn.Encode(s) }

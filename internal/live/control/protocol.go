@@ -1,0 +1,94 @@
+//go:build linux
+
+// Package control is the protocol of a fabric's control socket, and its client.
+//
+// A connection serves one request. The fabric sends a [Hello]; the client sends
+// any descriptors and then a [Request]; the fabric sends a [Reply], or for a
+// program one at each step of its life. Messages are gobs, which unlike JSON
+// keep arguments and variables that are not UTF-8.
+package control
+
+import (
+	"encoding/gob"
+	"net"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+)
+
+// Version changes when an older client or fabric would misunderstand a newer.
+const Version = 1
+
+// Hello introduces a fabric.
+type Hello struct {
+	Version      int
+	PID, Session proc.PID
+	// Keeper is the process that exists only to clear up after the fabric, if there is one.
+	Keeper proc.PID
+}
+
+// Verb is the kind of a request.
+type Verb uint8
+
+// The requests.
+const (
+	GetStatus Verb = iota + 1
+	GetAddr
+	Run
+	Stop
+)
+
+// Request is what a client asks.
+type Request struct {
+	Verb    Verb
+	Host    string // for GetAddr and Run
+	Program trap.Program
+	// Files are the program's numbers for the descriptors that were sent. Its directory was sent last.
+	Files []int
+	// Group and Terminal are as in [trap.Placement].
+	Group    proc.PID
+	Terminal bool
+	// AwaitListen asks for a reply when the program listens on a TCP socket.
+	AwaitListen bool
+}
+
+// Step is a moment in a program's life.
+type Step uint8
+
+// The steps.
+const (
+	Started Step = iota + 1
+	Listening
+	Ended
+)
+
+// Reply is what a fabric answers.
+type Reply struct {
+	Error     string
+	ExecError *trap.ExecError
+
+	Status *Status
+	Addr   netip.Addr
+	Step   Step
+	Exit   unix.WaitStatus
+}
+
+// Signal asks for a signal to be passed to a program that has started. Closing the connection kills it.
+type Signal struct {
+	Number unix.Signal
+	// ToGroup says that it was sent to the client's whole process group, as a terminal sends Ctrl-C.
+	ToGroup bool
+}
+
+// Conn is a connection that carries messages.
+type Conn struct {
+	*net.UnixConn
+	*gob.Encoder
+	*gob.Decoder
+}
+
+// NewConn wraps either end of a connection.
+func NewConn(c *net.UnixConn) Conn { return Conn{c, gob.NewEncoder(c), gob.NewDecoder(c)} }

@@ -1,0 +1,100 @@
+//go:build linux
+
+package daemon
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/live/control"
+)
+
+// envHost tells a program which host it is on.
+const envHost = "IBFAB_HOST"
+
+// start starts the program of a request, and returns once it runs.
+func (s *server) start(r *control.Request, fds []int) (*program, error) {
+	host, err := s.engine.Host(r.Host)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Program.Args) == 0 || len(fds) != len(r.Files)+1 || slices.ContainsFunc(r.Files, func(n int) bool { return n < 0 }) {
+		return nil, errors.New("the request lacks a command or some of its descriptors")
+	}
+	at := trap.Placement{Files: make(map[int]int), Dir: fds[len(r.Files)], Group: r.Group, Terminal: r.Terminal}
+	for i, number := range r.Files {
+		at.Files[number] = fds[i]
+	}
+	r.Program.Env = override(r.Program.Env, append([]string{envHost + "=" + host.Name}, s.env...))
+
+	p := &program{
+		ProgramStatus: control.ProgramStatus{Host: host.Name, Command: r.Program.Args},
+		group:         r.Group, listening: make(chan struct{}), ended: make(chan struct{}),
+	}
+	var listening func()
+	if r.AwaitListen {
+		listening = sync.OnceFunc(func() { close(p.listening) })
+	}
+	var own unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &own)
+	task := s.kernel.NewTask(host, min(own.Max, r.Program.Limits[unix.RLIMIT_NOFILE].Max), listening)
+	filter, err := task.Filter()
+	if err != nil {
+		return nil, err
+	}
+	starting, err := s.programs.fork(p, func() (*trap.Starting, error) { return trap.Fork(r.Program, at, filter) })
+	if err != nil {
+		return nil, err
+	}
+	return p, starting.Exec(task.Serve)
+}
+
+// override returns env with some variables set.
+func override(env, set []string) []string {
+	for _, v := range set {
+		name := v[:strings.IndexByte(v, '=')+1]
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name) })
+	}
+	return append(env, set...)
+}
+
+// attend stands between a program and its client until either has gone.
+func (s *server) attend(c control.Conn, p *program) {
+	s.farewells.RLock()
+	defer s.farewells.RUnlock()
+	go func() {
+		for {
+			var signal control.Signal
+			if c.Decode(&signal) != nil {
+				s.programs.ifRunning(p, p.PID.KillTree)
+				return
+			}
+			s.programs.ifRunning(p, func() { p.signal(signal) })
+		}
+	}()
+
+	_ = c.Encode(control.Reply{Step: control.Started})
+	select {
+	case <-p.listening:
+		_ = c.Encode(control.Reply{Step: control.Listening})
+	case <-p.ended:
+	}
+	<-p.ended
+	_ = c.Encode(control.Reply{Step: control.Ended, Exit: p.exit})
+}
+
+// signal delivers a signal as it would have arrived had the client been the program.
+func (p *program) signal(s control.Signal) {
+	switch group, err := unix.Getpgid(int(p.PID)); {
+	case !s.ToGroup, err != nil:
+		p.PID.Signal(s.Number)
+	case proc.PID(group) != p.group: // In the client's group, it has had the signal already.
+		_ = unix.Kill(-group, s.Number)
+	}
+}

@@ -1,0 +1,196 @@
+//go:build linux
+
+package daemon
+
+import (
+	"cmp"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/linux"
+	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/live"
+	"github.com/ibfab/ibfab/internal/live/control"
+	"github.com/ibfab/ibfab/internal/live/rundir"
+)
+
+// server is a running fabric.
+type server struct {
+	name     rundir.Name
+	dir      rundir.Dir
+	hello    control.Hello
+	env      []string // added to every program's
+	engine   *live.Engine
+	kernel   *linux.Kernel
+	programs *programs
+	socket   *net.UnixListener
+
+	// stop ends everything but this process, once.
+	stop func() error
+	// farewells are the replies that must go out before the process ends.
+	farewells sync.RWMutex
+	stopped   chan struct{}
+}
+
+func runFabric() {
+	debug.SetMaxThreads(1 << 20) // Each program and each open device keeps one waiting.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	parent, lifeline := inherit(bootFD, "boot"), inherit(lifelineFD, "lifeline")
+	dir := rundir.Dir{File: inherit(dirFD, os.Args[1])}
+
+	s, err := newServer(parent, dir)
+	if err != nil {
+		dir.Remove()
+		_ = gob.NewEncoder(parent).Encode(err.Error())
+		return
+	}
+	go s.accept()
+	if gob.NewEncoder(parent).Encode("") == nil {
+		parent.Close()
+		orphaned := make(chan struct{})
+		go func() {
+			_, _ = lifeline.Read([]byte{0})
+			close(orphaned)
+		}()
+		select {
+		case <-signals:
+		case <-orphaned:
+		case <-s.stopped:
+		}
+	}
+	_ = s.stop() // Whoever asked for it has been told the outcome.
+	s.farewells.Lock()
+}
+
+func newServer(parent *os.File, dir rundir.Dir) (s *server, err error) {
+	var b boot
+	if err := gob.NewDecoder(parent).Decode(&b); err != nil {
+		return nil, err
+	}
+	var opts live.Options
+	if b.Seeded {
+		opts.Seed = cmp.Or(b.Seed, new(uint64))
+	}
+	if capture := inherit(captureFD, b.Capture); b.Capture != "" {
+		if opts.Capture, err = live.NewCapture(capture); err != nil {
+			return nil, err
+		}
+	}
+
+	session, _ := unix.Getsid(0)
+	s = &server{
+		name: b.Name, dir: dir, stopped: make(chan struct{}),
+		hello: control.Hello{Version: control.Version, PID: proc.Self(), Session: proc.PID(session)},
+	}
+	if s.stop = sync.OnceValue(s.shutDown); b.Detached {
+		s.hello.Keeper = proc.PID(os.Getppid())
+	}
+	if s.engine, err = live.Start(b.Description, opts); err != nil {
+		return nil, err
+	}
+	s.kernel = linux.NewKernel(s.engine, s.engine.Net.Clock, filepath.Join(dir.Name(), "hosts"))
+	unix.Umask(0o022) // The directory keeps others out; what is in it should look as in /sys.
+	if s.env, err = dir.Mark(b.Name); err != nil {
+		return nil, err
+	}
+	if s.programs, err = newPrograms(); err != nil {
+		return nil, err
+	}
+	if s.socket, err = net.ListenUnix("unix", &net.UnixAddr{Name: dir.Socket()}); err != nil {
+		return nil, fmt.Errorf("creating the control socket in %s: %w", dir.Name(), err)
+	}
+	return s, os.Chmod(dir.Socket(), 0o600)
+}
+
+func (s *server) shutDown() error {
+	defer close(s.stopped)
+	s.socket.Close()
+	s.programs.killAll()
+	err := s.engine.Stop()
+	s.dir.Remove()
+	return err
+}
+
+func (s *server) accept() {
+	for {
+		switch c, err := s.socket.AcceptUnix(); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // Out of descriptors, until some program ends.
+			time.Sleep(10 * time.Millisecond)
+		default:
+			go s.serve(control.NewConn(c))
+		}
+	}
+}
+
+func (s *server) serve(c control.Conn) {
+	defer c.Close()
+	if !fromOwner(c) || c.Encode(s.hello) != nil {
+		return
+	}
+	fds, err := trap.ReceiveFDs(c)
+	closeFDs := sync.OnceFunc(func() {
+		for _, fd := range fds {
+			unix.Close(fd)
+		}
+	})
+	defer closeFDs()
+	var request control.Request
+	if err != nil || c.Decode(&request) != nil {
+		return
+	}
+
+	var reply control.Reply
+	switch request.Verb {
+	case control.GetStatus:
+		reply.Status = s.status()
+	case control.GetAddr:
+		host, missing := s.engine.Host(request.Host)
+		if err = missing; err == nil {
+			reply.Addr = host.Addr
+		}
+	case control.Run:
+		p, failed := s.start(&request, fds)
+		if closeFDs(); failed == nil {
+			s.attend(c, p)
+			return
+		}
+		err = failed
+	case control.Stop:
+		s.farewells.RLock()
+		defer s.farewells.RUnlock()
+		err = s.stop()
+	default:
+		err = errors.New("this fabric does not know that request; restart it")
+	}
+	if err != nil {
+		reply.Error = err.Error()
+		reply.ExecError, _ = errors.AsType[*trap.ExecError](err)
+	}
+	_ = c.Encode(reply) // A client that has gone needs no answer.
+}
+
+// fromOwner keeps out even those whom the directory's mode does not, such as
+// root: a program that they started here would run as the fabric's owner.
+func fromOwner(c control.Conn) bool {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return false
+	}
+	var peer *unix.Ucred
+	_ = raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	return peer != nil && err == nil && int(peer.Uid) == os.Geteuid()
+}

@@ -1,0 +1,63 @@
+//go:build linux
+
+package daemon
+
+import (
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/live/control"
+	"github.com/ibfab/ibfab/topology"
+)
+
+func (s *server) status() *control.Status {
+	desc := s.engine.Description
+	status := &control.Status{
+		Name: string(s.name), Fabric: desc.Name, PID: s.hello.PID, Links: len(desc.Links),
+		OpenDevices: s.kernel.OpenDevices(), Programs: s.programs.list(),
+	}
+	for _, node := range desc.Nodes {
+		if node.Kind == topology.Switch {
+			status.Switches++
+		}
+	}
+
+	s.engine.Lock()
+	defer s.engine.Unlock()
+	for _, h := range s.engine.Hosts {
+		host := control.HostStatus{Name: h.Name, Addr: h.Addr}
+		for _, d := range h.Devices {
+			host.Devices = append(host.Devices, deviceStatus(desc, d))
+		}
+		status.Hosts = append(status.Hosts, host)
+	}
+	for reason, n := range s.engine.Net.Incidents.Totals {
+		status.Incidents = append(status.Incidents, control.IncidentCount{Reason: reason.String(), Count: n})
+	}
+	return status
+}
+
+func deviceStatus(desc *topology.Fabric, d fabric.Device) control.DeviceStatus {
+	u := d.Usage()
+	status := control.DeviceStatus{
+		Name: d.Name, GUID: d.Node.GUID.String(),
+		PDs: u.PDs, MRs: u.MRs, MWs: u.MWs, CQs: u.CQs, QPs: u.QPs, SRQs: u.SRQs, AHs: u.AHs,
+	}
+	for i := range d.Ports {
+		status.Ports = append(status.Ports, portStatus(desc, &d.Ports[i]))
+	}
+	return status
+}
+
+func portStatus(desc *topology.Fabric, p *adapter.Port) control.PortStatus {
+	status := control.PortStatus{
+		Port: p.ID.Num, State: p.State().String(), LID: p.LID, SentPackets: p.Sent.Packets, SentBytes: p.Sent.Bytes,
+	}
+	if link := p.Link; link != nil {
+		peer := link.A
+		if peer == p.ID {
+			peer = link.B
+		}
+		status.Peer, status.Speed, status.Width = desc.PortName(peer), link.Speed.String(), link.Width
+	}
+	return status
+}
