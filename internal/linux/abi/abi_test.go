@@ -80,6 +80,7 @@ var mirrors = map[string]any{
 	"ib_uverbs_reg_mr": RegMR{}, "ib_uverbs_reg_mr_resp": RegMRResp{},
 	"ib_uverbs_alloc_mw": AllocMW{}, "ib_uverbs_alloc_mw_resp": AllocMWResp{},
 	"ib_uverbs_create_cq": CreateCQ{}, "ib_uverbs_create_cq_resp": CreateCQResp{},
+	"ib_uverbs_ex_create_cq": ExCreateCQ{}, "ib_uverbs_ex_create_qp": ExCreateQP{},
 	"ib_uverbs_resize_cq": ResizeCQ{}, "ib_uverbs_resize_cq_resp": ResizeCQResp{},
 	"ib_uverbs_req_notify_cq": ReqNotifyCQ{}, "ib_uverbs_destroy_cq_resp": DestroyCQResp{},
 	"ib_uverbs_destroy_cq": Object{}, "ib_uverbs_destroy_qp": Object{}, "ib_uverbs_query_qp": Object{},

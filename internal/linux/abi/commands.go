@@ -86,6 +86,9 @@ type ExCmdHdr struct {
 	CmdHdrReserved                    uint32
 }
 
+// ExResp ends the responses of the extended CREATE_CQ and CREATE_QP, after that of the plain command.
+type ExResp struct{ CompMask, ResponseLength uint32 }
+
 // AsyncEventDesc is what a program reads from its async descriptor.
 type AsyncEventDesc struct {
 	Element   UserHandle
@@ -188,6 +191,14 @@ type CreateCQ struct {
 	_               uint32
 }
 
+// ExCreateCQ is the request of the extended CREATE_CQ.
+type ExCreateCQ struct {
+	UserHandle         UserHandle
+	CQE, CompVector    uint32
+	CompChannel        int32
+	CompMask, Flags, _ uint32
+}
+
 // CreateCQResp answers CREATE_CQ.
 type CreateCQResp struct {
 	CQHandle Handle
@@ -248,13 +259,24 @@ type CreateAH struct {
 // QPCap is the shape of a QP's queues.
 type QPCap struct{ MaxSendWR, MaxRecvWR, MaxSendSGE, MaxRecvSGE, MaxInlineData uint32 }
 
-// CreateQP is the request of CREATE_QP.
-type CreateQP struct {
-	Response                                        Pointer
+// QPInit is what both forms of CREATE_QP ask for.
+type QPInit struct {
 	UserHandle                                      UserHandle
 	PDHandle, SendCQHandle, RecvCQHandle, SRQHandle Handle
 	QPCap
 	SQSigAll, QPType, IsSRQ, _ uint8
+}
+
+// CreateQP is the request of CREATE_QP.
+type CreateQP struct {
+	Response Pointer
+	QPInit
+}
+
+// ExCreateQP is the request of the extended CREATE_QP.
+type ExCreateQP struct {
+	QPInit
+	CompMask, CreateFlags, _, _ uint32
 }
 
 // CreateQPResp answers CREATE_QP.

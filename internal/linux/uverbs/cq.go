@@ -16,13 +16,14 @@ type cq struct {
 	completions, async source
 }
 
-// withRing is a response, followed by the provider's struct that says where a ring is.
-type withRing[T any] struct {
-	response T
-	ring     abi.MMInfo
+func (c *Context) createCQEx(from Caller, req *abi.ExCreateCQ) (resp exResponse[abi.CreateCQResp, abi.MMInfo], err error) {
+	if req.CompMask != 0 || req.Flags != 0 { // timestamps, or ignoring overruns
+		return resp, unix.EOPNOTSUPP
+	}
+	return extend(c.createCQ(from, &abi.CreateCQ{UserHandle: req.UserHandle, CQE: req.CQE, CompVector: req.CompVector, CompChannel: req.CompChannel}))
 }
 
-func (c *Context) createCQ(from Caller, req *abi.CreateCQ) (resp withRing[abi.CreateCQResp], err error) {
+func (c *Context) createCQ(from Caller, req *abi.CreateCQ) (resp response[abi.CreateCQResp, abi.MMInfo], err error) {
 	if err := adapter.CheckCQSize(int(req.CQE)); err != nil || req.CompVector >= completionVectors {
 		return resp, unix.EINVAL
 	}
@@ -44,11 +45,11 @@ func (c *Context) createCQ(from Caller, req *abi.CreateCQ) (resp withRing[abi.Cr
 		q.queue.Free()
 		return resp, err
 	}
-	resp.response, resp.ring = abi.CreateCQResp{CQHandle: c.add(q), CQE: uint32(q.queue.Capacity())}, q.queue.Mapping()
+	resp.core, resp.provider = abi.CreateCQResp{CQHandle: c.add(q), CQE: uint32(q.queue.Capacity())}, q.queue.Mapping()
 	return resp, nil
 }
 
-func (c *Context) resizeCQ(_ Caller, req *abi.ResizeCQ) (resp withRing[abi.ResizeCQResp], err error) {
+func (c *Context) resizeCQ(_ Caller, req *abi.ResizeCQ) (resp response[abi.ResizeCQResp, abi.MMInfo], err error) {
 	q, err := find[*cq](c, req.CQHandle)
 	if err == nil {
 		err = adapter.CheckCQSize(int(req.CQE))
@@ -57,7 +58,7 @@ func (c *Context) resizeCQ(_ Caller, req *abi.ResizeCQ) (resp withRing[abi.Resiz
 		err = q.queue.Resize(int(req.CQE))
 	}
 	if err == nil {
-		resp.response.CQE, resp.ring = uint32(q.queue.Capacity()), q.queue.Mapping()
+		resp.core.CQE, resp.provider = uint32(q.queue.Capacity()), q.queue.Mapping()
 	}
 	return resp, err
 }

@@ -58,16 +58,9 @@ func (c *Context) queryDevice(Caller, *abi.Bare) (abi.QueryDeviceResp, error) {
 	}, nil
 }
 
-// queryDeviceEx is the one extended command that is supported. Its response is cut to the caller's size.
-func (c *Context) queryDeviceEx(from Caller, hdr abi.CmdHdr, request []byte) error {
-	ex, ok := abi.Load[abi.ExCmdHdr](request)
-	size := min(int(hdr.OutWords)*8, abi.SizeOf[abi.ExQueryDeviceResp]())
-	if !ok || size <= abi.SizeOf[abi.QueryDeviceResp]() {
-		return unix.ENOSPC
-	}
-	base, _ := c.queryDevice(from, nil)
-	response := abi.ExQueryDeviceResp{Base: base, ResponseLength: uint32(size), DeviceCapFlagsEx: Capabilities}
-	return from.Write(adapter.Addr(ex.Response), abi.Bytes(&response)[:size])
+func (c *Context) queryDeviceEx(from Caller, _ *none) (abi.ExQueryDeviceResp, error) {
+	base, err := c.queryDevice(from, nil)
+	return abi.ExQueryDeviceResp{Base: base, ResponseLength: uint32(abi.SizeOf[abi.ExQueryDeviceResp]()), DeviceCapFlagsEx: Capabilities}, err
 }
 
 func (c *Context) queryPort(_ Caller, req *abi.QueryPort) (abi.QueryPortResp, error) {

@@ -30,13 +30,17 @@ type qp struct {
 
 var services = map[uint8]wire.Service{abi.IB_UVERBS_QPT_RC: wire.RC, abi.IB_UVERBS_QPT_UC: wire.UC, abi.IB_UVERBS_QPT_UD: wire.UD}
 
-// createQPResp ends with struct rxe_create_qp_resp.
-type createQPResp struct {
-	abi.CreateQPResp
-	recv, send abi.MMInfo
+// qpRings is struct rxe_create_qp_resp.
+type qpRings struct{ recv, send abi.MMInfo }
+
+func (c *Context) createQPEx(from Caller, req *abi.ExCreateQP) (resp exResponse[abi.CreateQPResp, qpRings], err error) {
+	if req.CompMask != 0 || req.CreateFlags != 0 { // offloads
+		return resp, unix.EOPNOTSUPP
+	}
+	return extend(c.createQP(from, &abi.CreateQP{QPInit: req.QPInit}))
 }
 
-func (c *Context) createQP(_ Caller, req *abi.CreateQP) (resp createQPResp, err error) {
+func (c *Context) createQP(_ Caller, req *abi.CreateQP) (resp response[abi.CreateQPResp, qpRings], err error) {
 	service, ok := services[req.QPType]
 	if !ok {
 		return resp, unix.EOPNOTSUPP
@@ -64,9 +68,9 @@ func (c *Context) createQP(_ Caller, req *abi.CreateQP) (resp createQPResp, err 
 		q.freeRings()
 		return resp, err
 	}
-	resp.CreateQPResp, resp.send = abi.CreateQPResp{QPHandle: c.add(q), QPN: uint32(q.Num()), QPCap: q.caps}, q.send.Mapping()
+	resp.core, resp.provider.send = abi.CreateQPResp{QPHandle: c.add(q), QPN: uint32(q.Num()), QPCap: q.caps}, q.send.Mapping()
 	if q.recv != nil {
-		resp.recv = q.recv.Mapping()
+		resp.provider.recv = q.recv.Mapping()
 	}
 	return resp, nil
 }

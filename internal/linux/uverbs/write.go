@@ -21,6 +21,24 @@ type command struct {
 // none is the response of a command that has none.
 type none struct{}
 
+// exResponse is the response of an extended command: that of the plain one, with more before the provider's part.
+type exResponse[Core, Provider any] struct {
+	core     Core
+	ex       abi.ExResp
+	provider Provider
+}
+
+// response is that of a command that makes rings, which ends with the provider's struct that says where they are.
+type response[Core, Provider any] struct {
+	core     Core
+	provider Provider
+}
+
+func extend[Core, Provider any](r response[Core, Provider], err error) (exResponse[Core, Provider], error) {
+	ex := abi.ExResp{ResponseLength: uint32(abi.SizeOf[Core]() + abi.SizeOf[abi.ExResp]())}
+	return exResponse[Core, Provider]{r.core, ex, r.provider}, err
+}
+
 // handler adapts a method that takes and returns the ABI's structs.
 func handler[Request, Response any](method func(*Context, Caller, *Request) (Response, error)) command {
 	return command{
@@ -30,8 +48,8 @@ func handler[Request, Response any](method func(*Context, Caller, *Request) (Res
 			if !ok {
 				return nil, unix.ENOSPC
 			}
-			response, err := method(c, from, &request)
-			return abi.Bytes(&response), err
+			result, err := method(c, from, &request)
+			return abi.Bytes(&result), err
 		},
 	}
 }
@@ -43,6 +61,8 @@ func destroyer[T object]() command {
 		return none{}, err
 	})
 }
+
+const extended = abi.IB_USER_VERBS_CMD_FLAG_EXTENDED
 
 var commands = map[abi.Command]command{
 	abi.IB_USER_VERBS_CMD_GET_CONTEXT:  handler((*Context).getContext),
@@ -74,6 +94,10 @@ var commands = map[abi.Command]command{
 	abi.IB_USER_VERBS_CMD_MODIFY_SRQ:  handler((*Context).modifySRQ),
 	abi.IB_USER_VERBS_CMD_QUERY_SRQ:   handler((*Context).querySRQ),
 	abi.IB_USER_VERBS_CMD_DESTROY_SRQ: handler((*Context).destroySRQ),
+
+	extended | abi.IB_USER_VERBS_CMD_QUERY_DEVICE: handler((*Context).queryDeviceEx),
+	extended | abi.IB_USER_VERBS_CMD_CREATE_CQ:    handler((*Context).createCQEx),
+	extended | abi.IB_USER_VERBS_CMD_CREATE_QP:    handler((*Context).createQPEx),
 }
 
 // Write carries out the command that a program has written to the device.
@@ -83,32 +107,37 @@ func (c *Context) Write(from Caller, b []byte) error {
 		return unix.EINVAL
 	}
 	request := b[abi.SizeOf[abi.CmdHdr]():]
-	if hdr.Command == abi.IB_USER_VERBS_CMD_FLAG_EXTENDED|abi.IB_USER_VERBS_CMD_QUERY_DEVICE {
-		return c.queryDeviceEx(from, hdr, request)
-	}
 	cmd, ok := commands[hdr.Command]
-	switch {
-	case !ok:
+	if !ok {
 		return unix.EOPNOTSUPP
-	case int(hdr.InWords)*4 != len(b):
+	}
+	// In both forms, where to put the response comes right after the header.
+	to, _ := abi.Load[abi.ExCmdHdr](request)
+	size, room := int(hdr.InWords)*4, int(hdr.OutWords)*4
+	if hdr.Command&extended != 0 {
+		request = request[min(len(request), abi.SizeOf[abi.ExCmdHdr]()):]
+		size = len(b) - len(request) + int(hdr.InWords+to.ProviderInWords)*8
+		room = (int(hdr.OutWords) + int(to.ProviderOutWords)) * 8
+	}
+	switch {
+	case size != len(b):
 		return unix.EINVAL
-	case int(hdr.OutWords)*4 < cmd.responseLen:
+	case room < cmd.responseLen:
 		return unix.ENOSPC
 	}
 
-	var response []byte
+	var result []byte
 	err := c.locked(func() (err error) {
 		if c.async == nil && hdr.Command != abi.IB_USER_VERBS_CMD_GET_CONTEXT {
 			return unix.EINVAL
 		}
-		response, err = cmd.run(c, from, request)
+		result, err = cmd.run(c, from, request)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	to, _ := abi.Load[abi.Bare](request)
-	return from.Write(adapter.Addr(to.Response), response)
+	return from.Write(adapter.Addr(to.Response), result)
 }
 
 // doorbell is the whole of what the provider writes after it has posted to a send queue.
