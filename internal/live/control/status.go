@@ -40,7 +40,7 @@ type DeviceStatus struct {
 	MRs   int          `json:"mrs"`
 	MWs   int          `json:"mws"`
 	CQs   int          `json:"cqs"`
-	QPs   int          `json:"qps"`
+	QPs   int          `json:"qps"` //nolint:revive // queue pairs, not queries a second
 	SRQs  int          `json:"srqs"`
 	AHs   int          `json:"ahs"`
 }

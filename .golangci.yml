@@ -1,0 +1,186 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: ^internal/linux/abi/
+        text: ALL_CAPS|underscores # constants keep the kernel's spelling
+        linters: [revive]
+      - path-except: ^internal/(wire|event|fifo|routing|incident|network|adapter|fabric)/
+        linters: [forbidigo]
+      - path: _test\.go$
+        linters: [forbidigo]
+  settings:
+    errcheck:
+      exclude-functions:
+        - golang.org/x/sys/unix.Close
+        - golang.org/x/sys/unix.CloseOnExec
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: the engine reads no clock; use its event.Clock
+        - pattern: ^rand\.(N|Int.*|Uint.*|Float.*|Perm|Shuffle)$
+          msg: the engine's randomness comes from its seed
+    depguard:
+      rules:
+        engine:
+          list-mode: lax
+          files:
+            - "**/internal/wire/**"
+            - "**/internal/event/**"
+            - "**/internal/fifo/**"
+            - "**/internal/routing/**"
+            - "**/internal/incident/**"
+            - "**/internal/network/**"
+            - "**/internal/adapter/**"
+            - "**/internal/fabric/**"
+            - "!$test"
+          deny:
+            - {pkg: "os", desc: "the engine does no I/O"}
+            - {pkg: "net$", desc: "the engine does no I/O"}
+            - {pkg: "syscall", desc: "the engine does no I/O"}
+            - {pkg: "golang.org/x/sys", desc: "the engine does no I/O"}
+            - {pkg: "crypto/rand", desc: "the engine's randomness comes from its seed"}
+
+        # The layers of docs/architecture.md: each may import only what it lists.
+        wire:
+          list-mode: lax
+          files: ["**/internal/wire/**", "!$test"]
+          deny: &project [{pkg: github.com/ibfab/ibfab, desc: "it is not below this layer; see docs/architecture.md"}]
+        event:
+          list-mode: lax
+          files: ["**/internal/event/**", "!$test"]
+          deny: *project
+        fifo:
+          list-mode: lax
+          files: ["**/internal/fifo/**", "!$test"]
+          deny: *project
+        topology:
+          list-mode: lax
+          files: ["**/topology/**", "!$test"]
+          deny: *project
+        routing:
+          list-mode: lax
+          files: ["**/internal/routing/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/topology
+        incident:
+          list-mode: lax
+          files: ["**/internal/incident/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/topology
+        network:
+          list-mode: lax
+          files: ["**/internal/network/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/internal/fifo
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/routing
+            - github.com/ibfab/ibfab/internal/incident
+        adapter:
+          list-mode: lax
+          files: ["**/internal/adapter/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/internal/fifo
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/network
+            - github.com/ibfab/ibfab/internal/adapter
+        fabric:
+          list-mode: lax
+          files: ["**/internal/fabric/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/routing
+            - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/network
+            - github.com/ibfab/ibfab/internal/adapter
+        verbs:
+          list-mode: lax
+          files: ["**/verbs/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/fifo
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/fabric
+        linux:
+          list-mode: lax
+          files: ["**/internal/linux/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/network
+            - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/fabric
+            - github.com/ibfab/ibfab/internal/linux
+        live:
+          list-mode: lax
+          files: ["**/internal/live/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/fabric
+            - github.com/ibfab/ibfab/internal/linux
+            - github.com/ibfab/ibfab/internal/live
+        root:
+          list-mode: lax
+          files: ["**/ibfab.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/fabric
+            - github.com/ibfab/ibfab/verbs
+            - github.com/ibfab/ibfab/internal/live$
+        cmd:
+          list-mode: lax
+          files: ["**/cmd/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/cli
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/ibfab/ibfab]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,34 @@
+export CGO_ENABLED := 0
+
+# Debian and Ubuntu packages. ibfab itself needs none: these are the programs that run on it.
+DEMO_PACKAGES  := perftest ibverbs-providers
+BENCH_PACKAGES := $(DEMO_PACKAGES) qperf
+TEST_PACKAGES  := $(DEMO_PACKAGES) ibverbs-utils infiniband-diags rdma-core python3-pyverbs \
+                  iproute2 tshark gcc libc6-dev libibverbs-dev
+
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build demo test lint bench clean
+
+build:
+	go build -trimpath -o bin/ibfab ./cmd/ibfab
+
+demo: build
+	@scripts/need-packages $(DEMO_PACKAGES)
+	bin/ibfab pair -- ib_write_bw -F --report_gbits
+
+# One package at a time: RDMA programs poll, and need their cores.
+test:
+	@scripts/need-packages $(TEST_PACKAGES)
+	IBFAB_TEST_STRICT=1 go test -p 1 -count 1 -timeout 20m ./...
+
+lint:
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+bench: build
+	@scripts/need-packages $(BENCH_PACKAGES)
+	go run ./bench -ibfab bin/ibfab
+
+clean:
+	rm -rf bin
