@@ -39,7 +39,7 @@ const (
 	GIDTableLen   = 8
 	MaxMTU        = wire.MTU4096
 	VendorID      = 0x021bfa // locally administered: neither Soft-RoCE's nor any maker's
-	VendorPartID  = 1
+	VendorPartID  = 4129     // that of a ConnectX-7: perftest refuses inline data and ibv_wr_* on a part that it does not know
 	FirmwareMajor = 1
 )
 

@@ -91,26 +91,27 @@ func (t *Task) device(c *trap.Call, fd int) *openDevice {
 }
 
 func (t *Task) write(c *trap.Call) trap.Answer {
-	size := c.Size(2)
-	command := t.scratch[:min(size, uverbs.MaxCommandLen)]
-	unreadable := c.Read(c.Addr(1), command)
-
+	addr, size := c.Addr(1), int(c.Size(2))
 	// Finding a descriptor's file costs as much as the rest of a doorbell, so first try the thread's last.
 	recent := &t.recent[int(c.PID)%len(t.recent)]
-	if *recent != nil && unreadable == nil {
-		if rung, err := (*recent).Doorbell(command); rung {
-			return trap.Return(len(command), err)
+	if *recent != nil && size == uverbs.DoorbellLen {
+		if rung, err := (*recent).Doorbell(c, addr, t.scratch[:]); rung {
+			return trap.Return(size, err)
 		}
 	}
+
 	d := t.device(c, c.Int(0))
 	switch {
 	case d == nil:
-		return t.sendNetlink(c, unix.RemoteIovec{Base: uintptr(c.Addr(1)), Len: int(size)})
-	case unreadable != nil:
-		return trap.Fail(unreadable)
+		return t.sendNetlink(c, unix.RemoteIovec{Base: uintptr(addr), Len: size})
+	case size < 0 || size > len(t.scratch):
+		return trap.Fail(unix.EINVAL)
 	}
 	*recent = d
-	return trap.Return(int(size), d.Write(c, command))
+	if err := c.Read(addr, t.scratch[:size]); err != nil {
+		return trap.Fail(err)
+	}
+	return trap.Return(size, d.Write(c, t.scratch[:size]))
 }
 
 // onDevice answers a call whose first argument is a descriptor, if that is a device's.

@@ -4,6 +4,7 @@ package trap
 
 import (
 	"errors"
+	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -108,10 +109,11 @@ func (l Listener) Serve(handle func(*Call) Answer) {
 	_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 
 	call := &Call{listener: l.fd}
-	for l.wait() {
+	for poll := true; !poll || l.wait(); {
 		call.notification = notification{}
-		if _, err := ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call.notification)); err != nil {
-			continue // The caller was interrupted or killed meanwhile.
+		_, err := ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call.notification))
+		if poll = err != nil || !receiveEnds; err != nil {
+			continue // The caller was interrupted or killed meanwhile, or the last process has ended.
 		}
 		call.PID = proc.PID(call.notification.pid)
 		answer := handle(call).response
@@ -120,7 +122,18 @@ func (l Listener) Serve(handle func(*Call) Answer) {
 	}
 }
 
-// wait reports whether a call is pending. Before Linux 6.11, the ioctl would sleep on after the last process had gone.
+// receiveEnds says that waiting for a call ends with the last process, as it
+// does from Linux 6.11 on. Before that, each call must first be polled for.
+var receiveEnds = func() bool {
+	var name unix.Utsname
+	var major, minor int
+	if unix.Uname(&name) == nil {
+		_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	}
+	return major > 6 || major == 6 && minor >= 11
+}()
+
+// wait reports whether a call is pending, or else that no process is left to make one.
 func (l Listener) wait() bool {
 	for {
 		poll := [1]unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLIN}}

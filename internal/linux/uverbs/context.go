@@ -39,6 +39,7 @@ type Context struct {
 	channels  map[proc.Inode]*channel
 	processes map[proc.PID]*proc.Process // that have registered memory
 	sweeper   sweeper
+	lastRung  *qp // in the reset state if it has been destroyed since
 }
 
 // object is anything with a handle.

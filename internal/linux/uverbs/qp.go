@@ -18,6 +18,7 @@ const recentSweeps = 16
 
 type qp struct {
 	*adapter.QP
+	handle    abi.Handle
 	send      *rxe.SendQueue
 	recv      *rxe.RecvQueue // nil with an SRQ
 	caps      abi.QPCap
@@ -68,7 +69,8 @@ func (c *Context) createQP(_ Caller, req *abi.CreateQP) (resp response[abi.Creat
 		q.freeRings()
 		return resp, err
 	}
-	resp.core, resp.provider.send = abi.CreateQPResp{QPHandle: c.add(q), QPN: uint32(q.Num()), QPCap: q.caps}, q.send.Mapping()
+	q.handle = c.add(q)
+	resp.core, resp.provider.send = abi.CreateQPResp{QPHandle: q.handle, QPN: uint32(q.Num()), QPCap: q.caps}, q.send.Mapping()
 	if q.recv != nil {
 		resp.provider.recv = q.recv.Mapping()
 	}

@@ -9,9 +9,6 @@ import (
 	"github.com/ibfab/ibfab/internal/linux/abi"
 )
 
-// MaxCommandLen is more than any supported command needs.
-const MaxCommandLen = 256
-
 // command carries out a request, and returns its response.
 type command struct {
 	run         func(c *Context, from Caller, request []byte) ([]byte, error)
@@ -138,40 +135,4 @@ func (c *Context) Write(from Caller, b []byte) error {
 		return err
 	}
 	return from.Write(adapter.Addr(to.Response), result)
-}
-
-// doorbell is the whole of what the provider writes after it has posted to a send queue.
-type doorbell struct {
-	abi.CmdHdr
-	abi.PostSend
-}
-
-// Doorbell is a short cut through [Context.Write] for the one command that is
-// on the data path. The caller need only guess that this is the context that was
-// written to: if the command is no doorbell for one of its QPs, rung is false.
-func (c *Context) Doorbell(b []byte) (rung bool, err error) {
-	d, _ := abi.Load[doorbell](b)
-	if len(b) != abi.SizeOf[doorbell]() || d.Command != abi.IB_USER_VERBS_CMD_POST_SEND || d.WRCount != 0 {
-		return false, nil
-	}
-	err = c.locked(func() error {
-		q, err := find[*qp](c, d.QPHandle)
-		if rung = err == nil; rung {
-			return q.ring()
-		}
-		return nil
-	})
-	return rung, err
-}
-
-// postSend takes no work requests: the provider puts those in the ring.
-func (c *Context) postSend(_ Caller, req *abi.PostSend) (none, error) {
-	q, err := find[*qp](c, req.QPHandle)
-	switch {
-	case err != nil:
-		return none{}, err
-	case req.WRCount != 0:
-		return none{}, unix.EOPNOTSUPP
-	}
-	return none{}, q.ring()
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -44,7 +45,10 @@ type server struct {
 }
 
 func runFabric() {
-	debug.SetMaxThreads(1 << 20) // Each program and each open device keeps one waiting.
+	// Each program and each open device keeps a thread waiting in a system call. With no
+	// processor to spare, the runtime would take theirs away and spin for work between doorbells.
+	runtime.GOMAXPROCS(runtime.NumCPU() + 4)
+	debug.SetMaxThreads(1 << 20)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	parent, lifeline := inherit(bootFD, "boot"), inherit(lifelineFD, "lifeline")
