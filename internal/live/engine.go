@@ -18,7 +18,7 @@ const (
 	budget = 4096
 	// burst is large enough to spread the cost of a DMA's system call, and small
 	// enough for the payload to stay in the cache between its two copies.
-	burst = 128 << 10
+	burst = 256 << 10
 	// rewindAt is 26 days of packet time, a quarter of the way to overflow.
 	rewindAt = event.Never / 4
 )
