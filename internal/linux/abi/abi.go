@@ -20,6 +20,9 @@ func Load[T any](b []byte) (v T, ok bool) {
 	return v, ok
 }
 
+// View returns the struct at the start of b, which must be aligned for it.
+func View[T any](b []byte) *T { return (*T)(unsafe.Pointer(&b[:SizeOf[T]()][0])) }
+
 // Pointer is an address in the calling process.
 type Pointer uint64
 

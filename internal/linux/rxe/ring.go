@@ -5,7 +5,6 @@ package rxe
 import (
 	"math/bits"
 	"sync/atomic"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -31,7 +30,7 @@ func (a *Arena) newRing(entries, entrySize int) (ring, error) {
 	if err != nil {
 		return ring{}, err
 	}
-	r := ring{b, (*abi.QueueBuf)(unsafe.Pointer(&b.memory[0])), index(slots - 1), 1 << log2Size}
+	r := ring{b, abi.View[abi.QueueBuf](b.memory), index(slots - 1), 1 << log2Size}
 	*r.head = abi.QueueBuf{Log2ElemSize: uint32(log2Size), IndexMask: uint32(r.mask)}
 	return r, nil
 }
