@@ -64,6 +64,10 @@ func (p *Process) access(transfer func(PID, adapter.Addr, []byte) error, addr ad
 	if p.Gone() {
 		return adapter.ErrOwnerGone
 	}
+	// The pidfd keeps only the leader's id from becoming a stranger's.
+	if p.thread != p.pid && unix.Tgkill(int(p.pid), int(p.thread), 0) != nil {
+		p.thread = p.pid
+	}
 	if err := transfer(p.thread, addr, b); !errors.Is(err, unix.ESRCH) {
 		return err
 	}

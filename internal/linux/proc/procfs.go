@@ -3,7 +3,6 @@
 package proc
 
 import (
-	"bufio"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,8 +10,6 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/ibfab/ibfab/internal/adapter"
 )
 
 // Path returns the path of an entry in the process's directory under /proc.
@@ -69,31 +66,17 @@ func InodeOf(fd int) (Inode, error) {
 	return Inode{st.Dev, st.Ino}, err
 }
 
-// CheckMapped returns EFAULT unless all of a range is mapped, and writable if that is asked.
-func (pid PID) CheckMapped(addr adapter.Addr, length uint64, writable bool) error {
-	maps, err := os.Open(pid.Path("maps"))
-	if err != nil {
-		return err
+// ShortOfFDs reports whether this process is down to the last eighth of the descriptors that it may have.
+func ShortOfFDs() bool {
+	// New files get the lowest free numbers. One is not enough to go by: a pipe that is half given away leaves a gap.
+	var probe [2]int
+	if unix.Pipe2(probe[:], unix.O_CLOEXEC) != nil {
+		return true
 	}
-	defer maps.Close()
-	next, end := uint64(addr), uint64(addr)+length
-	for lines := bufio.NewScanner(maps); next < end && lines.Scan(); {
-		span, perms, _ := strings.Cut(lines.Text(), " ") // 7f00-7f10 rw-p ...
-		first, last, _ := strings.Cut(span, "-")
-		from, _ := strconv.ParseUint(first, 16, 64)
-		to, _ := strconv.ParseUint(last, 16, 64)
-		if to <= next {
-			continue
-		}
-		if from > next || !strings.HasPrefix(perms, "r") || writable && !strings.HasPrefix(perms, "rw") {
-			break
-		}
-		next = to
-	}
-	if next < end {
-		return unix.EFAULT
-	}
-	return nil
+	unix.Close(probe[0])
+	unix.Close(probe[1])
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && uint64(probe[1]) >= limit.Cur-limit.Cur/8
 }
 
 // numbered returns the entries of a directory under /proc whose names are numbers.

@@ -45,12 +45,12 @@ func (c *Context) newChannel(from Caller) (*channel, int, error) {
 }
 
 func (c *Context) createCompChannel(from Caller, _ *abi.Bare) (uint32, error) {
-	// A program destroys a channel by closing it, which nobody is told of.
-	for inode, ch := range c.channels {
-		if ch.abandoned() {
-			ch.close()
-			delete(c.channels, inode)
-		}
+	if len(c.channels) >= c.pruneAt || proc.ShortOfFDs() {
+		c.pruneChannels()
+	}
+	// Each channel takes a descriptor here too, and a program that leaks them must leave some for the others.
+	if proc.ShortOfFDs() {
+		return 0, unix.ENFILE
 	}
 	ch, fd, err := c.newChannel(from)
 	if err != nil {
@@ -59,6 +59,17 @@ func (c *Context) createCompChannel(from Caller, _ *abi.Bare) (uint32, error) {
 	inode, err := proc.InodeOf(ch.fd)
 	c.channels[inode] = ch
 	return uint32(fd), err
+}
+
+// pruneChannels drops those that the program has destroyed: it does so by closing them, which nobody is told of.
+func (c *Context) pruneChannels() {
+	for inode, ch := range c.channels {
+		if ch.abandoned() {
+			ch.close()
+			delete(c.channels, inode)
+		}
+	}
+	c.pruneAt = len(c.channels) + len(c.channels)/4 // Looking costs a system call a channel.
 }
 
 func (ch *channel) abandoned() bool {

@@ -37,6 +37,7 @@ type Context struct {
 	objects   map[abi.Handle]object
 	async     *channel // nil until GET_CONTEXT
 	channels  map[proc.Inode]*channel
+	pruneAt   int                        // the number of channels at which to look for closed ones
 	processes map[proc.PID]*proc.Process // that have registered memory
 	sweeper   sweeper
 	lastRung  *qp // in the reset state if it has been destroyed since

@@ -25,6 +25,15 @@ func (c *Context) allocPD(Caller, *abi.Bare) (abi.Handle, error) {
 // hints are access flags that change nothing that a program can see.
 const hints = abi.IB_UVERBS_ACCESS_HUGETLB | abi.IB_UVERBS_ACCESS_OPTIONAL_RANGE
 
+// checkPinnable refuses memory that could not be pinned, although nothing is.
+func checkPinnable(from Caller, request []byte) error {
+	req, ok := abi.Load[abi.RegMR](request)
+	if !ok || req.AccessFlags&abi.IB_UVERBS_ACCESS_ON_DEMAND != 0 {
+		return nil // refused for another reason
+	}
+	return from.Thread().CheckMapped(adapter.Addr(req.Start), req.Length, adapter.Access(req.AccessFlags)&adapter.LocalWrite != 0)
+}
+
 func (c *Context) regMR(from Caller, req *abi.RegMR) (resp abi.RegMRResp, err error) {
 	pd, err := find[*adapter.PD](c, req.PDHandle)
 	switch {
@@ -45,11 +54,6 @@ func (c *Context) regMR(from Caller, req *abi.RegMR) (resp abi.RegMRResp, err er
 	}
 	mr, err := pd.RegisterMR(region)
 	if err != nil {
-		return resp, err
-	}
-	// Nothing is pinned, but memory that could not be pinned is refused all the same.
-	if err := from.Thread().CheckMapped(region.Addr, region.Length, region.Access&adapter.LocalWrite != 0); err != nil {
-		_ = mr.Destroy()
 		return resp, err
 	}
 	return abi.RegMRResp{MRHandle: c.add(mr), LKey: uint32(mr.LKey()), RKey: uint32(mr.RKey())}, nil

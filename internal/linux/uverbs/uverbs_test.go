@@ -208,6 +208,39 @@ func TestEventsOutlastAFullPipeAndUnreadOnesAreWithdrawn(t *testing.T) {
 	}
 }
 
+func TestLeakedChannelsLeaveDescriptorsForOthers(t *testing.T) {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 256, Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = unix.Setrlimit(unix.RLIMIT_NOFILE, &limit) })
+
+	p := open(t)
+	var err error
+	for err == nil {
+		err = p.send(abi.IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, abi.Bytes(&abi.Bare{}))
+	}
+	if !errors.Is(err, unix.ENFILE) {
+		t.Errorf("the last channel failed with %v", err)
+	}
+	open(t)
+
+	for _, fd := range p.fds[1:] {
+		unix.Close(fd)
+	}
+	p.fds = p.fds[:1]
+	for range 1000 {
+		unix.Close(int(must[uint32](p, abi.IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, abi.Bare{})))
+		p.fds = p.fds[:1]
+	}
+	if len(p.channels) > 1 {
+		t.Errorf("%d closed channels are kept", len(p.channels))
+	}
+}
+
 func TestDoorbellLeavesOtherCommandsOfItsLengthAlone(t *testing.T) {
 	p, other := open(t), open(t)
 	e, foreign := p.endpoint(), other.endpoint()
