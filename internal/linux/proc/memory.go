@@ -6,6 +6,7 @@ package proc
 import (
 	"bytes"
 	"os"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -38,9 +39,13 @@ func (pid PID) copy(call uintptr, addr adapter.Addr, p []byte, split int) error 
 	local := [2]unix.Iovec{{Base: &p[0]}, {Base: &p[split]}}
 	local[0].SetLen(split)
 	local[1].SetLen(len(p) - split)
-	remote := unix.RemoteIovec{Base: uintptr(addr), Len: len(p)}
+	remote := [2]unix.RemoteIovec{{Base: uintptr(addr), Len: len(p)}}
+	if runtime.GOARCH != "amd64" {
+		// Where the CPU reorders stores, it is the lock that the kernel takes for each remote piece that orders them.
+		remote = [2]unix.RemoteIovec{{Base: uintptr(addr), Len: split}, {Base: uintptr(addr) + uintptr(split), Len: len(p) - split}}
+	}
 	n, _, errno := unix.Syscall6(call, uintptr(pid),
-		uintptr(unsafe.Pointer(&local)), uintptr(len(local)), uintptr(unsafe.Pointer(&remote)), 1, 0)
+		uintptr(unsafe.Pointer(&local)), uintptr(len(local)), uintptr(unsafe.Pointer(&remote)), uintptr(len(remote)), 0)
 	switch {
 	case errno != 0:
 		return errno
