@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -45,6 +46,10 @@ func Main() {
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+
+		Args:                       unknownCommand,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SuggestionsMinimumDistance: 2,
 	}
 	root.SetFlagErrorFunc(usageError)
 	cobra.EnableCommandSorting = false
@@ -65,6 +70,18 @@ func Main() {
 		warn("%v", e.err)
 	}
 	os.Exit(int(e.code))
+}
+
+// unknownCommand says in one line what cobra would say in five.
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	hint := ""
+	if similar := root.SuggestionsFor(args[0]); len(similar) > 0 {
+		hint = " (did you mean " + strings.Join(similar, " or ") + "?)"
+	}
+	return usageError(root, fmt.Errorf("unknown command %q%s", args[0], hint))
 }
 
 // warn writes to standard error, since standard output may be a program's.

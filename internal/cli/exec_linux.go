@@ -27,6 +27,9 @@ func execCommand() *cobra.Command {
 		if err := cmd.Flags().Parse(args[1:]); err != nil { // the flags after the host, and the --
 			return 0, usageError(cmd, err)
 		}
+		if help, _ := cmd.Flags().GetBool("help"); help {
+			return 0, cmd.Help()
+		}
 		if args = cmd.Flags().Args(); len(args) == 0 {
 			return 0, usageError(cmd, errors.New("give a command to run"))
 		}
