@@ -109,7 +109,11 @@ func tryOnFabric(args ...string) (string, error) {
 	defer r.Close()
 	config := daemon.Config{Name: privateName(), Description: desc}
 	_, err = withPrivateFabric(config, true, func(_ rundir.Name, j *job.Job) (unix.WaitStatus, error) {
-		return runToEnd(j, job.Command{Host: desc.Hosts[0].Name, Args: args, Files: map[int]*os.File{unix.Stdout: w, unix.Stderr: w}})
+		p, err := j.Start(job.Command{Host: desc.Hosts[0].Name, Args: args, Files: map[int]*os.File{unix.Stdout: w, unix.Stderr: w}})
+		if err != nil {
+			return 0, err
+		}
+		return p.Wait()
 	})
 	w.Close()
 	out, _ := io.ReadAll(r)

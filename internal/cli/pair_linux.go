@@ -92,6 +92,7 @@ func (p *pair) run(fabric rundir.Name, j *job.Job) (unix.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
+	j.HandOver()
 	return finish(j, server, client)
 }
 

@@ -88,5 +88,6 @@ func runToEnd(j *job.Job, c job.Command) (unix.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
+	j.HandOver()
 	return p.Wait()
 }

@@ -141,9 +141,16 @@ type Process struct {
 }
 
 // Run starts a program. The descriptors are those of request.Files, and then its directory.
-func (c *Client) Run(request Request, fds []int) (*Process, error) {
+// It calls forked when the process exists, and the program has not yet begun.
+func (c *Client) Run(request Request, fds []int, forked func()) (*Process, error) {
 	request.Verb = Run
-	if _, err := c.ask(request, fds...); err != nil {
+	_, err := c.ask(request, fds...)
+	if err == nil {
+		forked()
+		_ = c.conn.Encode(Forked) // If the fabric has gone, the reply says so.
+		_, err = c.reply()
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // Version changes when an older client or fabric would misunderstand a newer.
-const Version = 1
+const Version = 2
 
 // Hello introduces a fabric.
 type Hello struct {
@@ -60,7 +60,9 @@ type Step uint8
 
 // The steps.
 const (
-	Started Step = iota + 1
+	// Forked says that its process exists, and gets its group's signals. The program starts once the client has sent the step back.
+	Forked Step = iota + 1
+	Started
 	Listening
 	Ended
 )

@@ -19,7 +19,7 @@ import (
 const envHost = "IBFAB_HOST"
 
 // start starts the program of a request, and returns once it runs.
-func (s *server) start(r *control.Request, fds []int) (*program, error) {
+func (s *server) start(c control.Conn, r *control.Request, fds []int) (*program, error) {
 	host, err := s.engine.Host(r.Host)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,16 @@ func (s *server) start(r *control.Request, fds []int) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, starting.Exec(task.Serve)
+	if c.Encode(control.Reply{Step: control.Forked}) != nil || c.Decode(new(control.Step)) != nil {
+		s.programs.ifRunning(p, p.PID.KillTree)
+	}
+	if err := starting.Exec(task.Serve); err != nil {
+		// A signal that came just before the program did ends it all the same.
+		if <-p.ended; !p.exit.Signaled() {
+			return nil, err
+		}
+	}
+	return p, nil
 }
 
 // override returns env with some variables set.

@@ -167,7 +167,7 @@ func (s *server) serve(c control.Conn) {
 			reply.Addr = host.Addr
 		}
 	case control.Run:
-		p, failed := s.start(&request, fds)
+		p, failed := s.start(c, &request, fds)
 		if closeFDs(); failed == nil {
 			s.attend(c, p)
 			return

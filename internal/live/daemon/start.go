@@ -20,6 +20,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/linux/proc"
 	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/live/job"
 	"github.com/ibfab/ibfab/internal/live/rundir"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -57,12 +58,17 @@ const (
 // RunRole runs the part that this process was started to play, if it is one of
 // ibfab's own helpers, and then exits. Main calls it first.
 func RunRole() {
-	roles := map[string]func(){trap.StageName: trap.RunStage, fabricRole: runFabric, keeperRole: runKeeper}
+	roles := map[string]func(){trap.StageName: runStage, fabricRole: runFabric, keeperRole: runKeeper}
 	if role := roles[os.Args[0]]; role != nil && len(os.Args) == 2 {
 		_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // for ps, which would say "exe"
 		role()
 		os.Exit(0)
 	}
+}
+
+func runStage() {
+	job.DieOfSignals()
+	trap.RunStage()
 }
 
 // Start starts a fabric that ends with this process, and returns once its ports are Active.
@@ -102,6 +108,9 @@ func Up(config Config) error {
 
 // launch claims a directory, has spawn start the processes, and hands the fabric its orders.
 func launch(b boot, spawn func(dir rundir.Dir, boot, capture *os.File) error) (err error) {
+	if rundir.OnFabric() {
+		return errors.New("a fabric cannot start inside a fabric; use `ibfab exec HOST -- CMD` to run a program on this one")
+	}
 	proc.InheritedFDs() // or the fabric would hold the caller's pipes open
 	rundir.Sweep()
 	dir, err := rundir.Claim(b.Name)

@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/ibfab/ibfab/internal/linux/proc"
 	"github.com/ibfab/ibfab/internal/linux/trap"
@@ -39,6 +39,7 @@ type Job struct {
 
 	mu        sync.Mutex
 	witness   *witness
+	expected  signalSet // what the witness has seen, and this process not yet
 	processes []*control.Process
 	joined    bool // they are in this process's group
 }
@@ -46,11 +47,11 @@ type Job struct {
 // New prepares a job on a running fabric.
 func New(fabric rundir.Name) *Job {
 	proc.InheritedFDs()
-	j := &Job{fabric: fabric, state: trap.Program{Env: os.Environ(), Ignored: ignoredSignals()}, witness: newWitness()}
+	j := &Job{fabric: fabric, witness: newWitness()}
+	j.state = trap.Program{Env: os.Environ(), Limits: j.witness.limits(), Ignored: signalsOf(proc.Self(), "SigIgn").list()}
 	j.state.Umask = unix.Umask(0)
 	unix.Umask(j.state.Umask)
 	_ = unix.SchedGetaffinity(0, &j.state.Affinity)
-	j.state.Limits = j.witness.limits
 	return j
 }
 
@@ -84,12 +85,13 @@ func (j *Job) Start(c Command) (*control.Process, error) {
 	}
 	defer unix.Close(fds[len(fds)-1])
 	j.catchSignals()
-	p, err := client.Run(request, fds)
+	p, err := client.Run(request, fds, func() {
+		if len(j.processes) == 0 {
+			j.witness.take() // What it has seen came before the program was there to see it.
+		}
+	})
 	if err != nil {
 		return nil, err
-	}
-	if len(j.processes) == 0 {
-		j.witness.excuse() // A signal that it saw came before the program was there to see it.
 	}
 	j.processes = append(j.processes, p)
 	if j.pty != nil {
@@ -104,6 +106,12 @@ func descriptors(replace map[int]*os.File) (numbers, fds []int, err error) {
 	if len(numbers) >= trap.MaxFDs {
 		return nil, nil, fmt.Errorf("%d descriptors are open, and ibfab can pass on %d; close some", len(numbers), trap.MaxFDs-1)
 	}
+	// Go's fork moves descriptors out of the way, to numbers above the highest that it passes on.
+	const headroom = 8
+	var limit unix.Rlimit
+	if highest := slices.Max(numbers); unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && uint64(highest+headroom) > limit.Max {
+		return nil, nil, fmt.Errorf("descriptor %d is open, and too high to pass on with a limit of %d files; close it, or raise `ulimit -n`", highest, limit.Max)
+	}
 	fds = slices.Clone(numbers)
 	for i, n := range numbers {
 		if f := replace[n]; f != nil {
@@ -115,6 +123,22 @@ func descriptors(replace map[int]*os.File) (numbers, fds []int, err error) {
 		return nil, nil, fmt.Errorf("opening the working directory: %w", err)
 	}
 	return numbers, append(fds, dir), nil
+}
+
+// HandOver says that no more programs will start, and gives up this process's
+// copies of their descriptors: whoever is at the other end of a pipe must notice
+// when the programs close it. Standard error and terminals are still needed.
+func (j *Job) HandOver() {
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(null)
+	for _, fd := range proc.InheritedFDs() {
+		if fd != unix.Stderr && !term.IsTerminal(fd) {
+			_ = unix.Dup3(null, fd, unix.O_CLOEXEC)
+		}
+	}
 }
 
 // Close kills the programs that still run, and gives the terminal back.
@@ -129,15 +153,4 @@ func (j *Job) Close() {
 		j.pty.close()
 	}
 	j.witness.dismiss()
-}
-
-func ignoredSignals() (ignored []unix.Signal) {
-	field, _ := proc.Self().Status("SigIgn")
-	mask, _ := strconv.ParseUint(field, 16, 64)
-	for sig := unix.Signal(1); mask != 0; sig, mask = sig+1, mask>>1 {
-		if mask&1 != 0 {
-			ignored = append(ignored, sig)
-		}
-	}
-	return ignored
 }

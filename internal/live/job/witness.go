@@ -3,9 +3,8 @@
 package job
 
 import (
-	"io"
 	"os/exec"
-	"syscall"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -16,70 +15,71 @@ import (
 const resources = 16
 
 // witness is an idle child in this process's group. Go cannot see who sent a
-// signal, or to whom. But one that was sent to the group, as Ctrl-C is, kills
-// the witness too; and a program must not get that one twice.
+// signal, or to whom. But one that was sent to the group, as Ctrl-C is, reaches
+// the witness too, which leaves it pending; and a program must not get that one twice.
 //
 // If there is no cat to run, every signal counts as sent to this process alone.
-type witness struct {
-	cmd   *exec.Cmd
-	input io.Closer
-	// limits are what a child starts with. They differ from this process's own, which Go raises.
-	limits map[int]unix.Rlimit
-}
+type witness struct{ cmd *exec.Cmd }
 
-func newWitness() *witness {
-	w := &witness{limits: make(map[int]unix.Rlimit)}
-	var core unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_CORE, &core)
-	pid := w.summon()
-	for resource := range resources {
-		var limit unix.Rlimit
-		if unix.Prlimit(int(pid), resource, nil, &limit) == nil || unix.Getrlimit(resource, &limit) == nil {
-			w.limits[resource] = limit
-		}
-	}
-	w.limits[unix.RLIMIT_CORE] = core
-	return w
-}
+func newWitness() *witness { return &witness{cmd: summon()} }
 
-// summon starts the witness, and returns its id, or this process's if it cannot.
-func (w *witness) summon() proc.PID {
+// summon starts a process that blocks the fatal signals, and ends when this one does.
+func summon() *exec.Cmd {
 	cmd := exec.Command("/bin/cat")
 	cmd.Dir, cmd.Env = "/", []string{}
-	input, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
-		return proc.Self()
+	if _, err := cmd.StdinPipe(); err != nil {
+		return nil
 	}
-	w.cmd, w.input = cmd, input
-	_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_CORE, &unix.Rlimit{}, nil) // or Ctrl-\ would leave its core
-	return proc.PID(cmd.Process.Pid)
+	runtime.LockOSThread() // A child inherits the mask of the thread that forks it.
+	defer runtime.UnlockOSThread()
+	var blocked, old unix.Sigset_t
+	blocked.Val[0] = uint64(setOf(fatalSignals...))
+	if unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &old) != nil {
+		return nil
+	}
+	defer func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil) }()
+	if cmd.Start() != nil {
+		return nil
+	}
+	return cmd
 }
 
-// dismiss ends the witness, and returns the signal that had already killed it, if any.
-func (w *witness) dismiss() (killedBy unix.Signal) {
+// limits returns what a child starts with. They differ from this process's own, which Go raises.
+func (w *witness) limits() map[int]unix.Rlimit {
+	limits := make(map[int]unix.Rlimit)
+	for resource := range resources {
+		var limit unix.Rlimit
+		if w.cmd != nil && unix.Prlimit(w.cmd.Process.Pid, resource, nil, &limit) == nil || unix.Getrlimit(resource, &limit) == nil {
+			limits[resource] = limit
+		}
+	}
+	return limits
+}
+
+func (w *witness) pending() signalSet {
 	if w.cmd == nil {
 		return 0
 	}
-	w.input.Close()
-	_ = w.cmd.Process.Signal(unix.SIGCONT) // It stops with its group, and may not have been woken with this process.
-	_ = w.cmd.Wait()
-	if state := w.cmd.ProcessState; state != nil {
-		killedBy = state.Sys().(syscall.WaitStatus).Signal()
-	}
-	w.cmd = nil
-	return killedBy
+	return signalsOf(proc.PID(w.cmd.Process.Pid), "ShdPnd")
 }
 
-// saw reports whether a signal that this process has just had was sent to its
-// whole group. The kernel signals a group's newest members first.
-func (w *witness) saw(sig unix.Signal) bool {
-	defer w.summon()
-	return w.dismiss() == sig
+func (w *witness) dismiss() {
+	if w.cmd != nil {
+		_ = w.cmd.Process.Kill()
+		_ = w.cmd.Wait()
+		w.cmd = nil
+	}
 }
 
-// excuse replaces a witness that has been killed.
-func (w *witness) excuse() {
-	if w.cmd != nil && proc.PID(w.cmd.Process.Pid).Zombie() {
-		w.saw(0)
+// take returns the signals that the group has had since the last call. The
+// kernel signals a group's newest members first, so they include any that this process has had.
+func (w *witness) take() signalSet {
+	if w.pending() == 0 {
+		return 0
 	}
+	// Only a new witness has nothing pending. The two overlap, so that no signal is missed.
+	old := *w
+	defer old.dismiss()
+	w.cmd = summon()
+	return old.pending()
 }

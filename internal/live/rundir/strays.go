@@ -26,6 +26,9 @@ func (d Dir) Mark(name Name) (env []string, err error) {
 	return env, os.WriteFile(d.markFile(), []byte(mark), 0o600)
 }
 
+// OnFabric reports whether this process is a program of some fabric.
+func OnFabric() bool { return os.Getenv(envInstance) != "" && proc.Self().Filters() > 0 }
+
 // killStrays ends the programs of a fabric that was killed together with its
 // keeper. Nobody answers their trapped calls any more, so they cannot even open a file.
 func (d Dir) killStrays() {
