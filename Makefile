@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 DEMO_PACKAGES  := perftest ibverbs-providers
 BENCH_PACKAGES := $(DEMO_PACKAGES) qperf
 TEST_PACKAGES  := $(DEMO_PACKAGES) ibverbs-utils infiniband-diags rdma-core python3-pyverbs \
-                  iproute2 tshark gcc libc6-dev libibverbs-dev
+                  iproute2 qperf tshark gcc libc6-dev libibverbs-dev
 
 GOLANGCI_LINT ?= golangci-lint
 

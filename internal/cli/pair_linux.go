@@ -130,7 +130,11 @@ func finish(j *job.Job, server, client *control.Process) (unix.WaitStatus, error
 	if err != nil || first == server && status == 0 {
 		return second.Wait()
 	}
-	if !endsWithin(second, grace) {
+	switch {
+	case endsWithin(second, grace):
+	case status == 0 && !server.Socket.Listens(): // It takes no more clients, so it is finishing, and may yet fail.
+		warn("the client has ended; waiting for the server")
+	default:
 		warn("the %s is still running %v after its peer ended; stopping it", role, grace)
 		j.Terminate(second)
 		endsWithin(second, grace)

@@ -48,7 +48,7 @@ type Task struct {
 	tree   *sysfs.Tree
 	ranges fdRanges
 	// listening, if set, is called whenever the program has begun to listen on a TCP socket.
-	listening func()
+	listening func(proc.TCPSocket)
 
 	recent  [64]*openDevice // by thread: the one that it last wrote to
 	scratch [unix.PathMax]byte
@@ -56,7 +56,7 @@ type Task struct {
 
 // NewTask prepares for a program on a host, whose hard limit on descriptors is
 // maxFiles. Listening may be nil.
-func (k *Kernel) NewTask(host *fabric.Host, maxFiles uint64, listening func()) *Task {
+func (k *Kernel) NewTask(host *fabric.Host, maxFiles uint64, listening func(proc.TCPSocket)) *Task {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.trees[host] == nil {

@@ -135,6 +135,8 @@ type Process struct {
 	*Client
 	// Listening is closed when it listens, if that was asked for; Done when it has ended.
 	Listening, Done chan struct{}
+	// Socket is the one that it listened on first, once Listening is closed.
+	Socket proc.TCPSocket
 
 	exit unix.WaitStatus
 	err  error
@@ -163,6 +165,7 @@ func (p *Process) follow() {
 	defer close(p.Done)
 	r, err := p.reply()
 	if err == nil && r.Step == Listening {
+		p.Socket = r.Socket
 		close(p.Listening)
 		r, err = p.reply()
 	}

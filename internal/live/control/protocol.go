@@ -75,6 +75,7 @@ type Reply struct {
 	Status *Status
 	Addr   netip.Addr
 	Step   Step
+	Socket proc.TCPSocket
 	Exit   unix.WaitStatus
 }
 

@@ -20,9 +20,10 @@ import (
 // program is a child that a client has asked for.
 type program struct {
 	control.ProgramStatus
-	group            proc.PID // the client's process group, if the program has joined it
-	listening, ended chan struct{}
-	exit             unix.WaitStatus
+	group     proc.PID            // the client's process group, if the program has joined it
+	listening chan proc.TCPSocket // has room for the first
+	ended     chan struct{}
+	exit      unix.WaitStatus
 }
 
 // programs reaps all children of this process: the programs, and whatever they orphan.

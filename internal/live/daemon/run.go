@@ -35,11 +35,12 @@ func (s *server) start(c control.Conn, r *control.Request, fds []int) (*program,
 
 	p := &program{
 		ProgramStatus: control.ProgramStatus{Host: host.Name, Command: r.Program.Args},
-		group:         r.Group, listening: make(chan struct{}), ended: make(chan struct{}),
+		group:         r.Group, listening: make(chan proc.TCPSocket, 1), ended: make(chan struct{}),
 	}
-	var listening func()
+	var listening func(proc.TCPSocket)
 	if r.AwaitListen {
-		listening = sync.OnceFunc(func() { close(p.listening) })
+		var once sync.Once
+		listening = func(socket proc.TCPSocket) { once.Do(func() { p.listening <- socket }) }
 	}
 	var own unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &own)
@@ -90,8 +91,8 @@ func (s *server) attend(c control.Conn, p *program) {
 
 	_ = c.Encode(control.Reply{Step: control.Started})
 	select {
-	case <-p.listening:
-		_ = c.Encode(control.Reply{Step: control.Listening})
+	case socket := <-p.listening:
+		_ = c.Encode(control.Reply{Step: control.Listening, Socket: socket})
 	case <-p.ended:
 	}
 	<-p.ended
