@@ -11,6 +11,7 @@ type Link struct {
 	Speed   Speed
 	Width   Width
 	Latency time.Duration // one way
+	Length  Length        // zero if not known
 }
 
 // Speed is the generation of a link, which sets the rate of one lane.
@@ -32,6 +33,9 @@ const (
 
 // Width is the number of lanes in a link: 1, 2, 4, 8 or 12.
 type Width uint8
+
+// Length is the length of a cable, in metres.
+type Length float64
 
 // Rate is a number of bits a second.
 type Rate int64

@@ -63,3 +63,9 @@ func AssignLIDs(f *topology.Fabric) (*LIDs, error) {
 func (l *LIDs) Of(p topology.Port) wire.LID { return l.ports[l.index(p)] }
 
 func (l *LIDs) index(p topology.Port) int32 { return l.first[p.Node] + int32(p.Num) }
+
+// Count returns how many consecutive LIDs a port has, from [LIDs.Of] on.
+func (l *LIDs) Count(p topology.Port) int { return min(1, int(l.Of(p))) }
+
+// Last returns the highest LID in use.
+func (l *LIDs) Last() wire.LID { return l.last }
