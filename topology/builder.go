@@ -13,7 +13,18 @@ const (
 type defaults struct {
 	portSpeed
 	latency       time.Duration
+	length        Length
 	switchLatency time.Duration
+
+	// What the user gave wins over a preset's own speed, and over the latency that a length implies.
+	speedGiven, latencyGiven bool
+}
+
+// setLength gives cables a length, and the latency that follows from it.
+func (d *defaults) setLength(l Length) {
+	if d.length = l; !d.latencyGiven {
+		d.latency = l.delay()
+	}
 }
 
 var standardDefaults = defaults{
@@ -51,8 +62,11 @@ func (b *builder) addSwitch(name string, ports PortNum) NodeID {
 }
 
 func (b *builder) addLink(from, to Port) {
-	d := b.defaults
-	b.Links = append(b.Links, Link{A: from, B: to, Speed: d.speed, Width: d.width, Latency: d.latency})
+	b.Links = append(b.Links, b.defaults.link(from, to))
+}
+
+func (d defaults) link(from, to Port) Link {
+	return Link{A: from, B: to, Speed: d.speed, Width: d.width, Latency: d.latency, Length: d.length}
 }
 
 // nameAdapters waits for the whole description, since a name depends on whether the adapter is alone in its host.
@@ -69,9 +83,11 @@ func (b *builder) nameAdapters() {
 
 // Generated GUIDs have the locally administered bit set, so no vendor's can equal them.
 const (
-	adapterGUIDs GUID = 0x021bfa00_00000000
-	switchGUIDs  GUID = 0x021bfa01_00000000
-	guidBlock    GUID = 0x100 // room for every port that an adapter can have
+	adapterGUIDs    GUID = 0x021bfa00_00000000
+	switchGUIDs     GUID = 0x021bfa01_00000000
+	routerGUIDs     GUID = 0x021bfa02_00000000
+	aggregatorGUIDs GUID = 0x021bfa03_00000000
+	guidBlock       GUID = 0x100 // room for every port that an adapter can have
 )
 
 // generateGUIDs fills in the missing GUIDs. Adapters and switches are counted
@@ -84,8 +100,11 @@ func (b *builder) generateGUIDs() {
 			taken[n.PortGUID(n.Ports)/guidBlock] = true
 		}
 	}
-	last := [...]GUID{Adapter: adapterGUIDs, Switch: switchGUIDs}
-	spare := [...]GUID{Adapter: adapterGUIDs + maxNodes*guidBlock, Switch: switchGUIDs + maxNodes*guidBlock}
+	last := [...]GUID{Adapter: adapterGUIDs, Switch: switchGUIDs, Router: routerGUIDs, Aggregator: aggregatorGUIDs}
+	spare := last
+	for kind := range spare {
+		spare[kind] += maxNodes * guidBlock
+	}
 	for i := range b.Nodes {
 		n := &b.Nodes[i]
 		// A node with its own GUID still uses up a block, so giving it one moves no other.

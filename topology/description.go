@@ -107,7 +107,7 @@ func (d *description) readDefaults(root *value) error {
 	if f == nil {
 		return nil
 	}
-	return f.value.decode(append(linkOptions(&d.defaults), into("switch-latency", &d.defaults.switchLatency, parseLatency)))
+	return f.value.decode(defaultOptions(&d.defaults))
 }
 
 func (d *description) readBase(root *value) error {

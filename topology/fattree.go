@@ -18,16 +18,29 @@ type small struct{}
 func (small) options() []option { return nil }
 
 func (small) build(b *builder) error {
-	return (&fatTree{hosts: 8, radix: 8, tiers: 2, oversub: ratio{1, 1}}).build(b)
+	t := newFatTree(8)
+	t.hosts, t.tiers = 8, 2
+	return t.build(b)
 }
 
 // fatTree is a folded Clos network of switches that all have the same radix.
-// Only its leaves are oversubscribed.
+// Only its leaves are oversubscribed. Hosts come in units that fill a leaf, and
+// each port of a host goes to another leaf of its unit: that of its rail.
 type fatTree struct {
 	hosts, tiers int // 0 until given or worked out
 	radix        int
 	oversub      ratio
+	adapters     int    // in a host
+	ports        int    // on an adapter
+	split        int    // how many hosts share the lanes of one leaf port
+	hostLength   Length // of the cables to hosts, if it differs
 }
+
+func newFatTree(radix int) *fatTree {
+	return &fatTree{radix: radix, oversub: ratio{1, 1}, adapters: 1, ports: 1, split: 1}
+}
+
+func (t *fatTree) rails() int { return t.adapters * t.ports }
 
 // A ratio compares the host ports of a leaf with its uplinks.
 type ratio struct{ down, up int }
@@ -58,6 +71,9 @@ func (t *fatTree) options() []option {
 		into("radix", &t.radix, between(2, maxPorts)),
 		into("tiers", &t.tiers, between(1, maxTiers)),
 		into("oversub", &t.oversub, parseRatio),
+		into("ports", &t.ports, between(1, 2)),
+		into("split", &t.split, between(1, 2)),
+		into("host-length", &t.hostLength, parseLength),
 	}
 }
 
@@ -71,14 +87,14 @@ func (t *fatTree) leafPorts() (down, up int) {
 // capacity returns the number of hosts in a full tree.
 func (t *fatTree) capacity(tiers int) int {
 	down, _ := t.leafPorts()
+	leaves := t.radix
 	switch tiers {
 	case 1:
-		return t.radix
-	case 2:
-		return down * t.radix
-	default:
-		return down * (t.radix / 2) * t.radix
+		down, leaves = t.radix, 1
+	case 3:
+		leaves *= t.radix / 2
 	}
+	return leaves / t.rails() * down * t.split
 }
 
 // size works out whichever of hosts and tiers was not given.
@@ -88,7 +104,7 @@ func (t *fatTree) size() error {
 		if t.tiers == 0 {
 			t.tiers = 2
 		}
-		t.hosts = t.capacity(t.tiers)
+		t.hosts = max(t.capacity(t.tiers), 1)
 	case t.tiers == 0:
 		t.tiers = 1
 		for t.tiers < maxTiers && t.capacity(t.tiers) < t.hosts {
@@ -105,6 +121,9 @@ func (t *fatTree) size() error {
 		}
 		return fmt.Errorf("tiers=%d,radix=%d has room for %d hosts, not %d; raise %s", t.tiers, t.radix, room, t.hosts, remedy)
 	}
+	if n := t.hosts * t.rails(); n > maxHosts {
+		return fmt.Errorf("the hosts have %d ports in all and the limit is %d; lower hosts", n, maxHosts)
+	}
 	return nil
 }
 
@@ -116,21 +135,51 @@ func (t *fatTree) build(b *builder) error {
 	if t.tiers == 1 {
 		down = t.radix
 	}
-	for i := range t.hosts {
-		b.addHost("host" + strconv.Itoa(i))
-	}
-	leaves := t.addSwitches(b, "leaf", ceilDiv(t.hosts, down))
-	for i, h := range b.Hosts {
-		b.addLink(Port{h.Adapters[0], 1}, Port{leaves[i/down], PortNum(i%down + 1)})
+	leaves, err := t.addLeaves(b, down)
+	if err != nil {
+		return err
 	}
 	switch t.tiers {
 	case 2:
 		spines := t.addSwitches(b, "spine", t.fewestAbove(len(leaves), up))
-		mesh(b, leaves, spines, down, up)
+		mesh(b, leaves, spines, down*t.split, up)
 	case 3:
 		t.addPods(b, leaves)
 	}
 	return nil
+}
+
+// addLeaves adds the hosts and their leaves, each of which gives down ports to hosts before any split.
+func (t *fatTree) addLeaves(b *builder, down int) ([]NodeID, error) {
+	cable, unit := b.defaults, down*t.split
+	if t.hostLength > 0 {
+		cable.setLength(t.hostLength)
+	}
+	ports := t.radix - down + unit
+	if cable.width /= Width(t.split); !cable.width.valid() {
+		return nil, fmt.Errorf("a port of width %d cannot be split in two; remove split or use width=4", b.defaults.width)
+	}
+	if ports > maxPorts {
+		return nil, fmt.Errorf("split gives a leaf %d ports and the limit is %d; lower radix", ports, maxPorts)
+	}
+	for i := range t.hosts {
+		host := b.addHost("host" + strconv.Itoa(i))
+		for range t.adapters - 1 {
+			b.addAdapter(host)
+		}
+	}
+	leaves := t.addSwitches(b, "leaf", ceilDiv(t.hosts, unit)*t.rails())
+	for _, id := range leaves {
+		b.Nodes[id].Ports = PortNum(ports)
+	}
+	for i, h := range b.Hosts {
+		for rail, leaf := range leaves[i/unit*t.rails():][:t.rails()] {
+			from := Port{h.Adapters[rail/t.ports], PortNum(rail%t.ports + 1)}
+			b.Nodes[from.Node].Ports = PortNum(t.ports)
+			b.Links = append(b.Links, cable.link(from, Port{leaf, PortNum(i%unit + 1)}))
+		}
+	}
+	return leaves, nil
 }
 
 // addPods puts spines and cores above the leaves. Each leaf has one link to
@@ -141,7 +190,7 @@ func (t *fatTree) addPods(b *builder, leaves []NodeID) {
 	pods := ceilDiv(len(leaves), half)
 	spines := t.addSwitches(b, "spine", pods*planes)
 	for pod := range pods {
-		mesh(b, leaves[pod*half:min((pod+1)*half, len(leaves))], spines[pod*planes:][:planes], down, planes)
+		mesh(b, leaves[pod*half:min((pod+1)*half, len(leaves))], spines[pod*planes:][:planes], down*t.split, planes)
 	}
 	perPlane := t.fewestAbove(pods, half)
 	cores := t.addSwitches(b, "core", planes*perPlane)

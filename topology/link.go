@@ -2,6 +2,7 @@ package topology
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -36,6 +37,12 @@ type Width uint8
 
 // Length is the length of a cable, in metres.
 type Length float64
+
+// delay returns the time that light takes through so much fibre.
+func (l Length) delay() time.Duration {
+	const perMetre = 5 * time.Nanosecond
+	return time.Duration(math.Round(float64(l) * float64(perMetre)))
+}
 
 // Rate is a number of bits a second.
 type Rate int64

@@ -32,6 +32,14 @@ func into[T any](key string, dst *T, parse func(string) (T, error)) option {
 	}}
 }
 
+// noting makes an option record that it was given.
+func (o option) noting(given *bool) option {
+	return option{o.key, func(text string) error {
+		*given = true
+		return o.set(text)
+	}}
+}
+
 // between returns a parser of whole numbers.
 func between(lowest, highest int) func(string) (int, error) {
 	return func(text string) (int, error) { return parseCount(text, lowest, highest) }
@@ -49,7 +57,12 @@ const defaultPreset = "small"
 
 var presets = []preset{
 	{"small", func() generator { return small{} }},
-	{"fattree", func() generator { return &fatTree{radix: defaultRadix, oversub: ratio{1, 1}} }},
+	{"fattree", func() generator { return newFatTree(defaultRadix) }},
+	{dgxH100.name, dgxH100.cluster},
+	{dgxA100.name, dgxA100.cluster},
+	{dgxB200.name, dgxB200.cluster},
+	{"dragonfly", func() generator { return &dragonfly{groups: 9, switches: 4} }},
+	{"torus", func() generator { return &torus{dims: []int{4, 4, 4}} }},
 }
 
 func presetNames() []string {
@@ -81,11 +94,7 @@ func findPreset(spec string) (preset, bool) {
 func (p preset) build(b *builder, spec string) error {
 	g := p.generate()
 	_, text := splitSpec(spec)
-	err := setOptions(text, append(g.options(),
-		into("speed", &b.defaults.portSpeed, parseSpeed),
-		into("latency", &b.defaults.latency, parseLatency),
-		into("switch-latency", &b.defaults.switchLatency, parseLatency),
-	))
+	err := setOptions(text, slices.Concat(g.options(), defaultOptions(&b.defaults)))
 	if err == nil {
 		err = g.build(b)
 	}
@@ -95,9 +104,15 @@ func (p preset) build(b *builder, spec string) error {
 	return nil
 }
 
+// defaultOptions are the keys that every preset shares with the defaults of a file.
+func defaultOptions(d *defaults) []option {
+	return append(linkOptions(d), into("switch-latency", &d.switchLatency, parseLatency))
+}
+
+// setOptions sets options in their own order, so that "width=2,speed=hdr" keeps its width.
 func setOptions(text string, options []option) error {
 	keys := optionKeys(options)
-	seen := make([]bool, len(options))
+	values := make([]string, len(options))
 	for item := range strings.SplitSeq(text, ",") {
 		if strings.TrimSpace(item) == "" {
 			continue
@@ -110,12 +125,17 @@ func setOptions(text string, options []option) error {
 			return unknownWord("option", key, keys)
 		case value == "":
 			return fmt.Errorf("option %s has no value; write %[1]s=VALUE", key)
-		case seen[i]:
+		case values[i] != "":
 			return fmt.Errorf("option %s is given twice; remove one", key)
 		}
-		seen[i] = true
-		if err := options[i].set(value); err != nil {
-			return fmt.Errorf("%s: %w", key, err)
+		values[i] = value
+	}
+	for i, o := range options {
+		if values[i] == "" {
+			continue
+		}
+		if err := o.set(values[i]); err != nil {
+			return fmt.Errorf("%s: %w", o.key, err)
 		}
 	}
 	return nil

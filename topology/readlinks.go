@@ -15,9 +15,14 @@ const anyPort PortNum = 0
 // after speed, so it overrides the width that a speed implies.
 func linkOptions(d *defaults) []option {
 	return []option{
-		into("speed", &d.portSpeed, parseSpeed),
+		into("speed", &d.portSpeed, parseSpeed).noting(&d.speedGiven),
 		into("width", &d.width, parseWidth),
-		into("latency", &d.latency, parseLatency),
+		into("latency", &d.latency, parseLatency).noting(&d.latencyGiven),
+		{"length", func(text string) error {
+			length, err := parseLength(text)
+			d.setLength(length)
+			return err
+		}},
 	}
 }
 

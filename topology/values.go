@@ -15,7 +15,8 @@ import (
 const (
 	maxPorts   = 254 // a forwarding table keeps 255 for "no route"
 	maxLatency = time.Second
-	maxNameLen = 63 // IB_DEVICE_NAME_MAX less its NUL, and a DNS label
+	maxLength  = 100_000_000 // metres: half of maxLatency
+	maxNameLen = 63          // IB_DEVICE_NAME_MAX less its NUL, and a DNS label
 )
 
 // portSpeed is what the market means by a speed: a generation at some width.
@@ -55,6 +56,19 @@ func parseLatency(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%s is not a time; write a number and a unit, such as 500ns or 2us", quote(text))
 	}
 	return d, checkLatency(d)
+}
+
+// parseLength reads metres, with or without a unit.
+func parseLength(text string) (Length, error) {
+	number, scale := strings.TrimSuffix(text, "m"), 1.0
+	if km, ok := strings.CutSuffix(text, "km"); ok {
+		number, scale = km, 1000
+	}
+	x, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if x *= scale; err != nil || !(x >= 0 && x <= maxLength) {
+		return 0, fmt.Errorf("%s is not a length of up to %dkm; write one such as 1.5m or 2km", quote(text), maxLength/1000)
+	}
+	return Length(x), nil
 }
 
 func checkLatency(d time.Duration) error {
