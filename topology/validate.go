@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,9 +10,10 @@ import (
 
 // Validate returns the first thing that is wrong with f, or nil.
 //
-// In a valid fabric every NodeID and port number is in range, there is a host,
+// In a valid fabric every NodeID and port number is in range, there is a node,
 // every host has an adapter and every adapter one host, no port has two links,
-// and names, GUIDs and addresses are unique. It need not be connected.
+// and names, node GUIDs, port GUIDs and hosts' addresses are unique. It need not
+// be connected or have a host, and LIDs may repeat, as they do in a sick cluster.
 func (f *Fabric) Validate() error {
 	if flaw := f.findFlaw(); flaw != nil {
 		return flaw.err
@@ -51,7 +53,7 @@ func (fl *flaw) against(rival part) *flaw {
 
 // findFlaw runs the checks in an order that lets each rely on those before it.
 func (f *Fabric) findFlaw() *flaw {
-	if f == nil || len(f.Hosts) == 0 {
+	if f == nil || len(f.Hosts)+len(f.Nodes) == 0 {
 		return &flaw{err: errors.New("the fabric has no hosts; add at least one")}
 	}
 	for _, check := range []func() *flaw{f.checkNodes, f.checkHosts, f.checkDevices, f.checkNames, f.checkGUIDs, f.checkLinks} {
@@ -77,22 +79,43 @@ func (n Node) check() error {
 	switch {
 	case !printable(n.Name):
 		return errors.New("its name is empty or not printable; give it another")
-	case n.Kind != Adapter && n.Kind != Switch:
-		return errors.New("its kind is unknown; set it to Adapter or Switch")
+	case n.Kind < Adapter || n.Kind > Aggregator:
+		return errors.New("its kind is unknown; set it to Adapter, Switch, Router or Aggregator")
 	case n.Ports < 1 || n.Ports > maxPorts:
 		return fmt.Errorf("it has %d ports; give it 1 to %d", n.Ports, maxPorts)
 	case n.GUID == 0:
 		return errZeroGUID
-	case n.Kind == Adapter && n.GUID > math.MaxUint64-GUID(n.Ports-1):
+	case n.Kind != Switch && len(n.Addresses) == 0 && n.GUID > math.MaxUint64-GUID(n.Ports-1):
 		return fmt.Errorf("GUID %v leaves no room for its ports, which count up from it; choose a lower one", n.GUID)
-	case n.Kind == Adapter && n.Latency != 0:
+	case n.Kind != Switch && n.Latency != 0:
 		return errors.New("only a switch has a latency; set it on the adapter's link")
-	case n.Kind == Switch && n.Device != "":
+	case n.Kind != Adapter && n.Device != "":
 		return errors.New("only an adapter has a device name; remove it")
 	case n.Device != "":
-		return checkDevice(n.Device)
+		if err := checkDevice(n.Device); err != nil {
+			return err
+		}
 	}
-	return checkLatency(n.Latency)
+	return cmp.Or(n.checkAddresses(), checkLatency(n.Latency))
+}
+
+const (
+	maxUnicastLID LID = 0xbfff
+	maxLMC        LMC = 7
+)
+
+func (n Node) checkAddresses() error {
+	for i, a := range n.Addresses {
+		switch {
+		case (a.Port == 0) != (n.Kind == Switch) || a.Port > n.Ports:
+			return fmt.Errorf("it has an address for port %d; use port 0 of a switch, and ports from 1 of other nodes", a.Port)
+		case i > 0 && a.Port <= n.Addresses[i-1].Port:
+			return errors.New("its addresses are out of order; list them by port, each once")
+		case a.LMC > maxLMC:
+			return fmt.Errorf("port %d has an LMC of %d; use 0 to %d", a.Port, a.LMC, maxLMC)
+		}
+	}
+	return nil
 }
 
 func (f *Fabric) checkHosts() *flaw {
@@ -169,25 +192,45 @@ func (f *Fabric) checkNames() *flaw {
 	return nil
 }
 
+// checkGUIDs keeps the GUIDs of nodes apart from those of ports, as the
+// specification does: vendors give a port the GUID of its node, or the next one.
 func (f *Fabric) checkGUIDs() *flaw {
-	owners := make(map[GUID]int, len(f.Nodes))
+	nodes, ports := make(map[GUID]int, len(f.Nodes)), make(map[GUID]int, len(f.Nodes))
+	clash := func(i, j int, guid GUID, note string) *flaw {
+		return part{inNodes, i}.flawf("%q and %q both have the GUID %v%s; change one", f.Nodes[j].Name, f.Nodes[i].Name, guid, note).
+			against(part{inNodes, j})
+	}
 	for i, n := range f.Nodes {
-		for offset := range n.PortGUID(n.Ports) - n.GUID + 1 {
-			guid := n.GUID + offset
-			j, taken := owners[guid]
-			if !taken {
-				owners[guid] = i
-				continue
+		if j, taken := nodes[n.GUID]; taken {
+			return clash(i, j, n.GUID, "")
+		}
+		nodes[n.GUID] = i
+		for _, a := range n.claimedAddresses() {
+			guid := n.PortGUID(a.Port)
+			if j, taken := ports[guid]; taken && len(n.Addresses)+len(f.Nodes[j].Addresses) > 0 {
+				return clash(i, j, guid, " on a port")
+			} else if taken {
+				return clash(i, j, guid, " (an adapter's ports count up from its own)")
 			}
-			rival, note := f.Nodes[j], ""
-			if rival.GUID != n.GUID {
-				note = " (an adapter's ports count up from its own)"
-			}
-			return part{inNodes, i}.flawf("%q and %q both have the GUID %v%s; change one", rival.Name, n.Name, guid, note).
-				against(part{inNodes, j})
+			ports[guid] = i
 		}
 	}
 	return nil
+}
+
+// claimedAddresses leaves out the ports that a dump is silent about, since their GUIDs are only a guess.
+func (n Node) claimedAddresses() []Address {
+	if len(n.Addresses) > 0 {
+		return n.Addresses
+	}
+	if n.Kind == Switch {
+		return []Address{{}}
+	}
+	all := make([]Address, n.Ports)
+	for i := range all {
+		all[i].Port = PortNum(i + 1)
+	}
+	return all
 }
 
 func (f *Fabric) checkLinks() *flaw {

@@ -33,7 +33,11 @@ func TestValidate(t *testing.T) {
 		spoil func(*Fabric)
 		want  string
 	}{
-		{func(f *Fabric) { f.Hosts = nil }, "no hosts"},
+		{func(f *Fabric) { f.Hosts, f.Nodes = nil, nil }, "no hosts"},
+		{func(f *Fabric) { f.Nodes[0].Addresses = []Address{{Port: 2}} }, "an address for port 2"},
+		{func(f *Fabric) { f.Nodes[0].Addresses = []Address{{Port: 1}, {Port: 1}} }, "out of order"},
+		{func(f *Fabric) { f.Nodes[0].Addresses = []Address{{Port: 1, LMC: 8}} }, "an LMC of 8"},
+		{func(f *Fabric) { f.Nodes[0].Addresses = []Address{{Port: 1, GUID: f.Nodes[1].GUID}} }, "on a port"},
 		{func(f *Fabric) { f.Hosts = f.Hosts[1:] }, `adapter "host0" is in no host`},
 		{func(f *Fabric) { f.Hosts[0].Name = "-rf" }, "cannot be a name"},
 		{func(f *Fabric) { f.Hosts[1].Name = "host0" }, `"host0" is used twice`},
