@@ -22,8 +22,14 @@ type description struct {
 	*builder
 	origins  map[part]position
 	hosts    map[string]int    // by name
-	switches map[string]NodeID // by name
+	switches map[string]NodeID // by name, with the routers and aggregators
+	guids    map[GUID]NodeID   // those that were given
 	cabled   map[Port]int      // the link in each port
+
+	names    map[NodeID]string    // of adapters that are not named after their hosts
+	offers   map[NodeID]portSpeed // what nodes say that their ports can do
+	halves   map[NodeID][]PortNum // split ports
+	ceilings map[int]portSpeed    // what links say that they can do
 
 	reading []fs.FileInfo // the base files that are being read
 	listed  map[part]bool // what the current file has named; it may name each once
@@ -36,6 +42,11 @@ func newDescription(name string) *description {
 		hosts:    make(map[string]int),
 		switches: make(map[string]NodeID),
 		cabled:   make(map[Port]int),
+		guids:    make(map[GUID]NodeID),
+		names:    make(map[NodeID]string),
+		offers:   make(map[NodeID]portSpeed),
+		halves:   make(map[NodeID][]PortNum),
+		ceilings: make(map[int]portSpeed),
 	}
 }
 
@@ -51,12 +62,12 @@ func (d *description) read(name string, r io.Reader) error {
 	if err := checkVersion(root); err != nil {
 		return err
 	}
-	if err := root.decode(nil, "version", "base", "defaults", "hosts", "switches", "links"); err != nil {
+	if err := root.decode(nil, "version", "base", "defaults", "shape", "hosts", "switches", "routers", "aggregators", "links"); err != nil {
 		return err
 	}
 	// Defaults pass both ways: the base starts from this file's, and this
 	// file takes from the base those that it does not set.
-	for _, read := range []func(*value) error{d.readDefaults, d.readBase, d.readDefaults} {
+	for _, read := range []func(*value) error{d.readDefaults, d.readBase, d.readDefaults, d.readShape} {
 		if err := read(root); err != nil {
 			return err
 		}
@@ -65,10 +76,46 @@ func (d *description) read(name string, r io.Reader) error {
 	if err := root.eachEntry("hosts", "name", d.readHosts); err != nil {
 		return err
 	}
-	if err := root.eachEntry("switches", "name", d.readSwitches); err != nil {
-		return err
+	for _, kind := range hostlessKinds {
+		read := func(entry *value) error { return d.readHostless(kind, entry) }
+		if err := root.eachEntry(kindWords[kind].plural, "name", read); err != nil {
+			return err
+		}
 	}
 	return d.readLinks(root)
+}
+
+// finish settles what any file of the description could still have changed, and returns the fabric or its first flaw.
+func (d *description) finish() (*Fabric, *flaw) {
+	d.negotiate()
+	d.nameAdapters()
+	for id, name := range d.names {
+		d.Nodes[id].Name = name
+	}
+	d.generateGUIDs()
+	if flaw := d.findFlaw(); flaw != nil {
+		return nil, flaw
+	}
+	return &d.Fabric, nil
+}
+
+var shapeNames = []string{NoShape: "none", Torus: "torus", Dragonfly: "dragonfly"}
+
+func (d *description) readShape(root *value) error {
+	f := root.find("shape")
+	if f == nil {
+		return nil
+	}
+	text, err := f.scalar()
+	if err != nil {
+		return err
+	}
+	i := slices.Index(shapeNames, text)
+	if i < 0 {
+		return f.errorf("%w", unknownWord("shape", text, shapeNames))
+	}
+	d.Shape = Shape(i)
+	return nil
 }
 
 // checkVersion comes before all else, so that a newer file is not blamed for its keys.
@@ -137,7 +184,7 @@ func (d *description) readBase(root *value) error {
 		return f.errorf("base: %w", err)
 	}
 	defer func() { _ = file.Close() }()
-	return d.read(path, file)
+	return d.readBaseFile(path, file)
 }
 
 func (d *description) openBase(spec, path string) (*os.File, error) {
@@ -163,7 +210,7 @@ func (d *description) indexPreset(at position) {
 		d.origins[part{inHosts, i}] = at
 	}
 	for i, n := range d.Nodes {
-		if n.Kind == Switch {
+		if n.Kind != Adapter {
 			d.switches[n.Name] = NodeID(i)
 		}
 		d.origins[part{inNodes, i}] = at

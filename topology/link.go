@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 )
 
@@ -37,6 +38,8 @@ type Width uint8
 
 // Length is the length of a cable, in metres.
 type Length float64
+
+func (l Length) text() string { return strconv.FormatFloat(float64(l), 'f', -1, 64) + "m" }
 
 // delay returns the time that light takes through so much fibre.
 func (l Length) delay() time.Duration {

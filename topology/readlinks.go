@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,6 +37,11 @@ func parseWidth(text string) (Width, error) {
 
 func (d *description) readLinks(root *value) error {
 	first := len(d.Links)
+	for id, n := range d.Nodes {
+		if n.GUID != 0 {
+			d.guids[n.GUID] = NodeID(id)
+		}
+	}
 	if err := root.eachEntry("links", "ends", d.readLink); err != nil {
 		return err
 	}
@@ -46,6 +52,7 @@ func (d *description) readLinks(root *value) error {
 func (d *description) readLink(entry *value) error {
 	var pairs [][2]Port
 	given := d.defaults
+	given.latencyGiven = false // the entry's length says more than the default latency
 	if err := entry.decode(append([]option{into("ends", &pairs, d.parseEnds)}, linkOptions(&given)...)); err != nil {
 		return err
 	}
@@ -55,20 +62,46 @@ func (d *description) readLink(entry *value) error {
 	if len(d.Links)+len(pairs) > maxLinks {
 		return entry.errorf("a fabric can have %d links at most; narrow the ranges", maxLinks)
 	}
-	speed, width, latency := entry.find("speed") != nil, entry.find("width") != nil, entry.find("latency") != nil
+	speed, width, latency, length := entry.has("speed"), entry.has("width"), entry.has("latency"), entry.has("length")
 	for _, pair := range pairs {
-		l := &d.Links[d.cable(pair[0], pair[1], entry.position)]
+		i := d.cable(pair[0], pair[1], entry.position)
+		l := &d.Links[i]
 		if speed {
 			l.Speed = given.speed
+			d.ceilings[i] = given.portSpeed
 		}
 		if speed || width {
 			l.Width = given.width
+			d.ceilings[i] = portSpeed{d.ceilings[i].speed, given.width}
 		}
-		if latency {
+		if length {
+			l.Length = given.length
+		}
+		if latency || length {
 			l.Latency = given.latency
 		}
 	}
 	return nil
+}
+
+// negotiate brings each link to the slower speed and the narrower width of its
+// ends. An end that does not say can do what the link has.
+func (d *description) negotiate() {
+	for i := range d.Links {
+		l := &d.Links[i]
+		a, b, ceiling := d.offers[l.A.Node], d.offers[l.B.Node], d.ceilings[i]
+		l.Speed = agree(a.speed, b.speed, ceiling.speed, l.Speed)
+		l.Width = agree(a.width, b.width, ceiling.width, l.Width)
+		if slices.Contains(d.halves[l.A.Node], l.A.Num) || slices.Contains(d.halves[l.B.Node], l.B.Num) {
+			l.Width = min(l.Width, 2)
+		}
+	}
+}
+
+// agree returns the least of two offers and a ceiling. Any of them may be zero, for not stated.
+func agree[T Speed | Width](a, b, ceiling, otherwise T) T {
+	both := min(cmp.Or(a, otherwise), cmp.Or(b, otherwise))
+	return min(both, cmp.Or(ceiling, both))
 }
 
 // cable returns the base's link between two ports, or else a new one.
@@ -171,7 +204,7 @@ func (d *description) findPorts(pattern string) ([]Port, error) {
 	return ports, nil
 }
 
-// findPort reads SWITCH, HOST or HOST/DEVICE, each with or without :PORT.
+// findPort reads SWITCH, GUID, HOST or HOST/DEVICE, each with or without :PORT.
 func (d *description) findPort(name string) (Port, error) {
 	port := Port{Num: anyPort}
 	if i := strings.LastIndexByte(name, ':'); i >= 0 {
@@ -191,6 +224,13 @@ func (d *description) findPort(name string) (Port, error) {
 		port.Node = id
 		return port, nil
 	case !isHost:
+		guid, _ := parseGUID(name) // 0 if it is none, and no node has that
+		if id, ok := d.guids[guid]; ok {
+			if d.Nodes[id].Kind == Adapter {
+				port.Num = max(port.Num, 1)
+			}
+			return Port{id, port.Num}, nil
+		}
 		known := append(slices.Sorted(maps.Keys(d.hosts)), slices.Sorted(maps.Keys(d.switches))...)
 		return Port{}, fmt.Errorf("there is no host or switch %s%s; list it under hosts or switches", quote(name), suggest(name, known))
 	}

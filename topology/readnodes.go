@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,10 +19,14 @@ func (d *description) readHosts(entry *value) error {
 	var (
 		names []string
 		addr  netip.Addr
+		model hostType
 	)
 	err := entry.decode([]option{
 		into("name", &names, expandEach(checkPlainName)),
 		into("addr", &addr, parseAddr),
+		into("type", &model, parseHostType),
+		into("gpus", &model.gpus, between(0, maxGPUs)),
+		into("nvlink", &model.nvlink, parseRate),
 	}, "adapters")
 	if err != nil {
 		return err
@@ -46,6 +51,12 @@ func (d *description) readHosts(entry *value) error {
 		if addr.IsValid() {
 			d.Hosts[host].Addr, addr = addr, addr.Next()
 		}
+		if entry.has("type") || entry.has("gpus") {
+			d.Hosts[host].GPUs = model.gpus
+		}
+		if entry.has("type") || entry.has("nvlink") {
+			d.Hosts[host].NVLink = model.nvlink
+		}
 		d.fit(host, adapters)
 		if err := d.checkSize(entry.position); err != nil {
 			return err
@@ -57,9 +68,8 @@ func (d *description) readHosts(entry *value) error {
 // An adapterSpec is what a file says of one adapter. What it leaves at zero stays as it is.
 type adapterSpec struct {
 	position
-	device string
-	ports  int
-	guid   GUID
+	nodeSpec
+	device, name string
 }
 
 // number tells a count of adapters, good or bad, from the name of a single device.
@@ -84,11 +94,9 @@ func readAdapters(host *value, hosts int) ([]adapterSpec, error) {
 	}
 	err := host.eachEntry("adapters", "device", func(entry *value) error {
 		spec, devices := adapterSpec{position: entry.position}, []string{""}
-		err := entry.decode([]option{
-			into("device", &devices, expandEach(checkDevice)),
-			into("ports", &spec.ports, between(1, maxPorts)),
-			guidOption(&spec.guid, func() bool { return hosts > 1 || len(devices) > 1 }),
-		})
+		err := spec.decode(entry, Adapter, func() bool { return hosts > 1 || len(devices) > 1 },
+			spec.namesOption("device", &devices, checkDevice, checkDevice),
+			into("name", &spec.name, verbatim))
 		if err != nil {
 			return err
 		}
@@ -115,47 +123,64 @@ func (d *description) fit(host int, specs []adapterSpec) {
 		}
 		id := d.Hosts[host].Adapters[i]
 		d.origins[part{inNodes, int(id)}] = spec.position
-		n := &d.Nodes[id]
-		n.Device = cmp.Or(spec.device, n.Device)
-		n.Ports = cmp.Or(PortNum(spec.ports), n.Ports)
-		n.GUID = cmp.Or(spec.guid, n.GUID)
+		d.Nodes[id].Device = cmp.Or(spec.device, d.Nodes[id].Device)
+		if spec.name != "" {
+			d.names[id] = spec.name
+		}
+		d.apply(id, spec.nodeSpec)
 	}
 }
 
-// readSwitches adds the switches of one entry, or amends those that the base has.
-func (d *description) readSwitches(entry *value) error {
+// hostlessKinds are the kinds of node that a file lists on their own, in the order that it adds them.
+var hostlessKinds = []Kind{Switch, Router, Aggregator}
+
+var kindWords = [...]struct{ singular, plural string }{
+	Adapter:    {"adapter", "adapters"},
+	Switch:     {"switch", "switches"},
+	Router:     {"router", "routers"},
+	Aggregator: {"aggregator", "aggregators"},
+}
+
+// readHostless adds the switches, routers or aggregators of one entry, or amends those that the base has.
+func (d *description) readHostless(kind Kind, entry *value) error {
 	var (
 		names   []string
-		ports   int
-		guid    GUID
+		spec    nodeSpec
 		latency time.Duration
 	)
-	err := entry.decode([]option{
-		into("name", &names, expandEach(checkPlainName)),
-		into("ports", &ports, between(1, maxPorts)),
-		guidOption(&guid, func() bool { return len(names) > 1 }),
-		into("latency", &latency, parseLatency),
-	})
-	if err != nil {
+	word, options := kindWords[kind].singular, []option{spec.namesOption("name", &names, checkPlainName, checkPrintable)}
+	if kind == Switch {
+		options = append(options, into("latency", &latency, parseLatency),
+			into("split", &spec.split, parsePortList), into("place", &spec.place, parsePlace))
+	}
+	if err := spec.decode(entry, kind, func() bool { return len(names) > 1 }, options...); err != nil {
 		return err
 	}
 	if names == nil {
-		return entry.errorf(`this switch has no name; add "name: leaf0" or a range`)
+		return entry.errorf(`this %s has no name; add "name: leaf0" or a range`, word)
 	}
 	for _, name := range names {
 		id, known := d.switches[name]
-		if !known {
+		switch {
+		case !known && kind == Switch:
 			id = d.addSwitch(name, defaultRadix)
-			d.switches[name] = id
+		case !known:
+			id, d.Nodes = NodeID(len(d.Nodes)), append(d.Nodes, Node{Name: name, Kind: kind, Ports: 1})
+		case d.Nodes[id].Kind != kind:
+			return entry.errorf("%q is among the %s already; rename one", name, kindWords[d.Nodes[id].Kind].plural)
 		}
+		d.switches[name] = id
 		if p := (part{inNodes, int(id)}); !d.claim(p, entry.position) {
-			return entry.errorf("switch %q is already on line %d; rename one, or join the two entries", name, d.origins[p].line)
+			return entry.errorf("%s %q is already on line %d; rename one, or join the two entries", word, name, d.origins[p].line)
 		}
+		d.apply(id, spec)
 		n := &d.Nodes[id]
-		n.Ports = cmp.Or(PortNum(ports), n.Ports)
-		n.GUID = cmp.Or(guid, n.GUID)
-		if entry.find("latency") != nil {
+		if entry.has("latency") {
 			n.Latency = latency
+		}
+		if len(spec.split) > 0 && slices.Max(spec.split) > n.Ports {
+			return entry.errorf("split names port %d, but %q has %d; ports counts both halves of a split port, so raise it",
+				slices.Max(spec.split), name, n.Ports)
 		}
 		if err := d.checkSize(entry.position); err != nil {
 			return err

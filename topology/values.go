@@ -3,6 +3,7 @@ package topology
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -69,6 +70,19 @@ func parseLength(text string) (Length, error) {
 		return 0, fmt.Errorf("%s is not a length of up to %dkm; write one such as 1.5m or 2km", quote(text), maxLength/1000)
 	}
 	return Length(x), nil
+}
+
+// parseRate reads "450GB/s" or "3600Gb/s". The unit is required, as both are in use.
+func parseRate(text string) (Rate, error) {
+	number, unit := strings.TrimSuffix(text, "Gb/s"), 1e9
+	if bytes, ok := strings.CutSuffix(text, "GB/s"); ok {
+		number, unit = bytes, 8e9
+	}
+	x, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || number == text || !(x >= 0 && x <= 1e6) {
+		return 0, fmt.Errorf("%s is not a rate; write one such as 450GB/s or 3600Gb/s", quote(text))
+	}
+	return Rate(math.Round(x * unit)), nil
 }
 
 func checkLatency(d time.Duration) error {

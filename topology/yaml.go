@@ -62,7 +62,7 @@ func parseYAML(name string, lines []string) (*value, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := resolver{file: name, anchors: make(map[string]*value)}
+	r := resolver{file: name, lines: lines, anchors: make(map[string]*value)}
 	for _, doc := range file.Docs {
 		if doc.Body != nil && doc.Body.Type() != ast.DirectiveType {
 			return r.resolve(doc.Body)
@@ -92,6 +92,7 @@ func parseSyntax(name, text string) (file *ast.File, err error) {
 // value, so only the count of what it stands for grows.
 type resolver struct {
 	file    string
+	lines   []string
 	anchors map[string]*value
 }
 
@@ -123,7 +124,8 @@ func (r *resolver) resolve(node ast.Node) (*value, error) {
 	default:
 		return nil, v.errorf("expected a value, a list or a mapping; check the syntax")
 	}
-	if strings.ContainsRune(v.text, utf8.RuneError) {
+	// An escape is meant: it keeps what a dump had in a description.
+	if strings.ContainsRune(v.text, utf8.RuneError) && !strings.Contains(r.lines[min(v.line, len(r.lines))-1], `\ufffd`) {
 		return nil, v.errorf("%s is not UTF-8; save the file as UTF-8", quote(v.text))
 	}
 	return v, nil
@@ -208,6 +210,8 @@ func (v *value) find(key string) *field {
 	}
 	return nil
 }
+
+func (v *value) has(key string) bool { return v.find(key) != nil }
 
 // decode sets the options from a mapping, in their own order. It refuses any
 // other key but those in nested, which the caller reads.
