@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -43,11 +44,22 @@ func Load(spec string) (*Fabric, error) {
 	return Read(spec, file)
 }
 
-// Read returns the valid fabric that a YAML description holds. Errors begin
-// with name and a line number, and a base file is looked for in name's directory.
+// Read returns the valid fabric that a file holds, and tells its kind from its
+// content: a YAML description; the output of ibnetdiscover or iblinkinfo; a net
+// file of ibsim; a .lst file; a .topo file of htsim; or Slurm's topology.conf.
+// What is wrong with a dump and can be worked around goes into [Fabric].Notes.
+//
+// Errors begin with name and a line number, and a base file is looked for in name's directory.
 func Read(name string, r io.Reader) (*Fabric, error) {
+	data, err := readAll(name, r)
+	if err != nil {
+		return nil, err
+	}
+	if f, err := readDump(name, data, standardDefaults); f != nil || err != nil {
+		return f, err
+	}
 	d := newDescription(name)
-	if err := d.read(name, r); err != nil {
+	if err := d.read(name, bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
 	f, flaw := d.finish()
@@ -55,6 +67,25 @@ func Read(name string, r io.Reader) (*Fabric, error) {
 		return nil, d.locate(flaw)
 	}
 	return f, nil
+}
+
+// readBaseFile reads the description or the dump that lies under another file.
+func (d *description) readBaseFile(name string, r io.Reader) error {
+	data, err := readAll(name, r)
+	if err != nil {
+		return err
+	}
+	f, err := readDump(name, data, d.defaults)
+	if err != nil {
+		return err
+	}
+	if f == nil {
+		return d.read(name, bytes.NewReader(data))
+	}
+	f.Name = d.Name
+	d.Fabric = *f
+	d.indexPreset(position{file: name})
+	return nil
 }
 
 // cannotOpen explains why spec, which is no preset, is no file at path either.
