@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
 
@@ -13,53 +12,97 @@ type vertex int32
 
 // An edge is one direction of a link between two switches.
 type edge struct {
-	to   vertex
-	port topology.PortNum
+	to         vertex
+	port, back topology.PortNum // at this end, and at the other
+	// A path takes no edge that is not down after one that is. Unless the
+	// graph is oriented, every edge is down, and so every path is allowed.
+	down, backDown bool
+	cost           uint16 // the load that one route puts on it: more on a slow link
 }
 
-// An endpoint is an adapter port, as the switch that it is cabled to sees it.
+// unitCost is the cost of the fastest links. It leaves room for ratios such as FDR to QDR.
+const unitCost = 16
+
+// An endpoint is an end port, as the switch that it is cabled to sees it.
 type endpoint struct {
-	lid  wire.LID
+	block
 	port topology.PortNum
+	seq  int // its place in host order
 }
 
-// A graph holds the switches of a fabric. Adapters are not vertices, so no path can cross one.
+// A class keeps the ports of hosts apart from those of routers and aggregators.
+// Those carry little, so they are routed last and do not move the hosts' routes.
+type class int
+
+const (
+	hostPorts class = iota
+	servicePorts
+	classes
+)
+
+// A graph holds the switches of a fabric. End nodes are not vertices, so no path can cross one.
 type graph struct {
-	nodes     []topology.NodeID // by vertex
-	endpoints [][]endpoint      // by vertex, in port order
-	edges     []edge            // by vertex, then in port order
-	first     []int32           // by vertex: where its edges begin
+	nodes     []topology.NodeID     // by vertex
+	own       []block               // by vertex: the switch's LIDs
+	endpoints [][classes][]endpoint // by vertex, in host order
+	edges     []edge                // by vertex
+	first     []int32               // by vertex: where its edges begin
 }
 
 func newGraph(f *topology.Fabric, lids *LIDs) *graph {
 	g := &graph{first: []int32{0}}
-	vertexOf := make([]vertex, len(f.Nodes))
+	vertexOf, seq := make([]vertex, len(f.Nodes)), make([]int, len(f.Nodes))
 	for id, n := range f.Nodes {
 		if n.Kind == topology.Switch {
 			vertexOf[id] = vertex(len(g.nodes))
 			g.nodes = append(g.nodes, topology.NodeID(id))
+			g.own = append(g.own, lids.blocks[lids.first[id]])
 		}
 	}
-	g.endpoints = make([][]endpoint, len(g.nodes))
+	adapters := 0
+	for _, h := range f.Hosts {
+		for _, id := range h.Adapters {
+			seq[id] = adapters
+			adapters++
+		}
+	}
+	fastest := topology.Rate(1)
+	for _, l := range f.Links {
+		if f.Nodes[l.A.Node].Kind == topology.Switch && f.Nodes[l.B.Node].Kind == topology.Switch {
+			fastest = max(fastest, l.DataRate())
+		}
+	}
+
+	g.endpoints = make([][classes][]endpoint, len(g.nodes))
 	edges := make([][]edge, len(g.nodes))
-	add := func(near, far topology.Port) {
-		if f.Nodes[near.Node].Kind != topology.Switch {
+	add := func(near, far topology.Port, cost uint16) {
+		if f.Nodes[near.Node].Kind != topology.Switch || near.Node == far.Node {
 			return
 		}
-		if v := vertexOf[near.Node]; f.Nodes[far.Node].Kind == topology.Switch {
-			edges[v] = append(edges[v], edge{vertexOf[far.Node], near.Num})
-		} else {
-			g.endpoints[v] = append(g.endpoints[v], endpoint{lids.Of(far), near.Num})
+		v, kind := vertexOf[near.Node], f.Nodes[far.Node].Kind
+		if kind == topology.Switch {
+			edges[v] = append(edges[v], edge{vertexOf[far.Node], near.Num, far.Num, true, true, cost})
+			return
+		}
+		c := servicePorts
+		if kind == topology.Adapter {
+			c = hostPorts
+		}
+		if b := lids.blocks[lids.index(far)]; b.base != 0 {
+			g.endpoints[v][c] = append(g.endpoints[v][c], endpoint{b, near.Num, seq[far.Node]})
 		}
 	}
 	for _, l := range f.Links {
-		add(l.A, l.B)
-		add(l.B, l.A)
+		cost := uint16(min(unitCost*fastest/max(l.DataRate(), 1), 1<<16-1))
+		add(l.A, l.B, cost)
+		add(l.B, l.A, cost)
 	}
 	// Sorting makes the routes depend on the cabling, and not on the order that it was written in.
 	for v := range g.nodes {
-		slices.SortFunc(g.endpoints[v], func(a, b endpoint) int { return cmp.Compare(a.port, b.port) })
-		slices.SortFunc(edges[v], func(a, b edge) int { return cmp.Compare(a.port, b.port) })
+		for _, ends := range g.endpoints[v] {
+			slices.SortFunc(ends, func(a, b endpoint) int { return cmp.Or(a.seq-b.seq, cmp.Compare(a.port, b.port)) })
+		}
+		slices.SortFunc(edges[v], func(a, b edge) int { return cmp.Or(cmp.Compare(a.to, b.to), cmp.Compare(a.port, b.port)) })
 		g.edges = append(g.edges, edges[v]...)
 		g.first = append(g.first, int32(len(g.edges)))
 	}
@@ -68,31 +111,48 @@ func newGraph(f *topology.Fabric, lids *LIDs) *graph {
 
 func (g *graph) edgesOf(v vertex) []edge { return g.edges[g.first[v]:g.first[v+1]] }
 
-// A search is a breadth-first search whose arrays serve one root after another.
-type search struct {
-	hops  []int32  // by vertex: the distance to the root, or unreached
-	order []vertex // those reached, nearest first
+func (g *graph) hosts(v vertex) int { return len(g.endpoints[v][hostPorts]) }
+
+func (g *graph) vertices() []vertex {
+	all := make([]vertex, len(g.nodes))
+	for v := range all {
+		all[v] = vertex(v)
+	}
+	return all
 }
 
-const unreached = -1
-
-func (s *search) run(g *graph, root vertex) {
-	hops := s.hops
-	for v := range hops {
-		hops[v] = unreached
+// inHostOrder returns the switches with hosts, by their first host, and then the others.
+func (g *graph) inHostOrder() []vertex {
+	key := func(v vertex) int {
+		if g.hosts(v) == 0 {
+			return 1 << 30
+		}
+		return g.endpoints[v][hostPorts][0].seq
 	}
-	hops[root] = 0
-	order := s.order[:0]
-	order = append(order, root)
-	// Stopping once all are found skips the farthest switches, which in a tree are most of them.
-	for i := 0; i < len(order) && len(order) < len(hops); i++ {
-		v := order[i]
-		for _, e := range g.edgesOf(v) {
-			if hops[e.to] == unreached {
-				hops[e.to] = hops[v] + 1
-				order = append(order, e.to)
-			}
+	all := g.vertices()
+	slices.SortStableFunc(all, func(a, b vertex) int { return key(a) - key(b) })
+	return all
+}
+
+// orient makes the edges that lead to a later switch of order the down ones.
+// A cycle must turn from down to up at its last switch, so no cycle of allowed
+// turns exists. If all but the first switch of a component have an earlier
+// neighbour, all its pairs are still joined.
+func (g *graph) orient(order []vertex) {
+	rank := ranks(order)
+	for _, v := range order {
+		edges := g.edgesOf(v)
+		for i := range edges {
+			edges[i].down = rank[edges[i].to] > rank[v]
+			edges[i].backDown = !edges[i].down
 		}
 	}
-	s.order = order
+}
+
+func ranks(order []vertex) []int32 {
+	rank := make([]int32, len(order))
+	for i, v := range order {
+		rank[v] = int32(i)
+	}
+	return rank
 }

@@ -18,7 +18,16 @@ type Routes struct {
 	Tables []Table
 	// Lanes is nil if the routes need only one lane.
 	Lanes Lanes
+
+	order []vertex // of up/down, for Reroute to keep
 }
+
+// Table is a switch's linear forwarding table: the port to leave by, indexed
+// by destination LID. Port 0 is the switch itself.
+type Table []topology.PortNum
+
+// NoRoute is the entry of a LID that the switch cannot reach.
+const NoRoute topology.PortNum = 255
 
 // Lanes keeps routes free of credit loops by spreading them over virtual lanes,
 // with the means that InfiniBand has: a service level for each path, and a map in each switch.
