@@ -1,0 +1,81 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// noteFindings reports what the reader found wrong with its file.
+func noteFindings(f *topology.Fabric) []Finding {
+	var kinds []topology.NoteKind
+	items := make(map[topology.NoteKind][]Item)
+	for _, n := range f.Notes {
+		if items[n.Kind] == nil {
+			kinds = append(kinds, n.Kind)
+		}
+		items[n.Kind] = append(items[n.Kind], Item{Message: n.String(), File: n.File, Line: n.Line})
+	}
+	var findings []Finding
+	for _, kind := range kinds {
+		places := counted(len(items[kind]), "place", "places")
+		severity, summary, remedy := Warning, "the file is flawed in "+places, "dump the fabric again"
+		switch kind {
+		case topology.DuplicateGUID:
+			severity, summary = Error, "a GUID is claimed twice in "+places
+			remedy = "a subnet manager cannot tell such nodes apart: burn a GUID of its own into one of each two"
+		case topology.Contradiction:
+			summary, remedy = "the file contradicts itself in "+places, "dump the fabric again while nothing is being recabled"
+		case topology.Trimmed:
+			summary, remedy = "the file is incomplete in "+places, "check a whole dump: the figures cover only what this one holds"
+		case topology.Assumed:
+			severity, summary = Info, "a default stands in for what the file does not say, in "+places
+			remedy = "if it matters, check the output of ibnetdiscover, which says more"
+		}
+		findings = append(findings, group(Kind(kind), severity, summary, remedy, items[kind])...)
+	}
+	return findings
+}
+
+// duplicateLIDs looks at the LIDs that the file gave, not at those that the routes use.
+func duplicateLIDs(f *topology.Fabric) []Finding {
+	type claim struct {
+		name        string
+		first, last int
+	}
+	var claims []claim
+	for id, n := range f.Nodes {
+		for _, a := range n.Addresses {
+			if a.LID == 0 || wire.LID(a.LID) > wire.MaxUnicastLID {
+				continue
+			}
+			name := n.Name
+			if n.Kind != topology.Switch {
+				name = f.PortName(topology.Port{Node: topology.NodeID(id), Num: a.Port})
+			}
+			claims = append(claims, claim{name, int(a.LID), int(a.LID) + 1<<min(a.LMC, 7) - 1})
+		}
+	}
+	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.first, b.first) })
+	describe := func(c claim) string {
+		if c.first == c.last {
+			return fmt.Sprintf("%s has LID %d", c.name, c.first)
+		}
+		return fmt.Sprintf("%s has LIDs %d to %d", c.name, c.first, c.last)
+	}
+	var items []Item
+	var furthest claim
+	for _, c := range claims {
+		if c.first <= furthest.last {
+			items = append(items, Item{Message: describe(furthest) + " and " + describe(c), Ports: []string{furthest.name, c.name}})
+		}
+		if c.last > furthest.last {
+			furthest = c
+		}
+	}
+	return group(DuplicateLID, Error, counted(len(items), "port has a LID", "ports have LIDs")+" that another has too",
+		"make sure that only one subnet manager is master, and have it reassign LIDs (opensm -r)", items)
+}

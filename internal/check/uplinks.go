@@ -1,0 +1,154 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// unevenUplinks compares each switch of a tree with its siblings: those of its tier that hang under the same switches.
+func unevenUplinks(t *tiers) []Finding {
+	if !t.tree {
+		return nil
+	}
+	var items []Item
+	for _, siblings := range t.siblings() {
+		f := newFamily(t, siblings)
+		for _, s := range siblings {
+			if item, uneven := f.judge(s); uneven {
+				items = append(items, item)
+			}
+		}
+	}
+	return group(UnevenUplinks, Warning,
+		counted(len(items), "switch has fewer or less even uplinks than its peers", "switches have fewer or less even uplinks than their peers"),
+		"look for cables that are down, missing or in the wrong switch; until then the remaining uplinks carry more", items)
+}
+
+func (t *tiers) siblings() [][]int32 {
+	var groups [][]int32
+	grouped, passed := make([]bool, len(t.switches)), make([]bool, len(t.switches))
+	for _, first := range t.upwards {
+		if grouped[first] || len(t.uplinks(first)) == 0 {
+			continue
+		}
+		grouped[first] = true
+		members := []int32{first}
+		for i := 0; i < len(members); i++ {
+			for _, c := range t.uplinks(members[i]) {
+				parent := t.next[c]
+				if passed[parent] {
+					continue
+				}
+				passed[parent] = true
+				for _, n := range t.neighbours(parent) {
+					if n != none && t.tier[n] == t.tier[first] && !grouped[n] {
+						grouped[n] = true
+						members = append(members, n)
+					}
+				}
+			}
+		}
+		slices.Sort(members)
+		groups = append(groups, members)
+	}
+	return groups
+}
+
+// family is what is usual among siblings.
+type family struct {
+	*tiers
+	uplinks int
+	ratio   float64       // the worst oversubscription of those with that many
+	shares  map[int32]int // by parent: the links that most siblings have to it
+	ports   []int32       // those that most siblings use for uplinks
+}
+
+func newFamily(t *tiers, siblings []int32) family {
+	f := family{tiers: t, shares: make(map[int32]int)}
+	totals, ports, shares := make(map[int]int), make(map[int32]int), make(map[int32]map[int]int)
+	for _, s := range siblings {
+		up := t.uplinks(s)
+		totals[len(up)]++
+		for _, c := range up {
+			ports[c-t.first[s]]++
+		}
+		for parent, n := range t.parents(s) {
+			if shares[parent] == nil {
+				shares[parent] = make(map[int]int)
+			}
+			shares[parent][n]++
+		}
+	}
+	f.uplinks, _ = commonest(totals)
+	for _, s := range siblings {
+		if len(t.uplinks(s)) == f.uplinks {
+			f.ratio = max(f.ratio, t.ratio(s))
+		}
+	}
+	for parent, counts := range shares {
+		if share, n := commonest(counts); 2*n >= len(siblings) {
+			f.shares[parent] = share
+		}
+	}
+	for _, port := range slices.Sorted(maps.Keys(ports)) {
+		if 2*ports[port] >= len(siblings) {
+			f.ports = append(f.ports, port)
+		}
+	}
+	return f
+}
+
+// parents counts the links from s to each switch above it.
+func (t *tiers) parents(s int32) map[int32]int {
+	links := make(map[int32]int)
+	for _, c := range t.uplinks(s) {
+		links[t.next[c]]++
+	}
+	return links
+}
+
+func (f family) judge(s int32) (Item, bool) {
+	up, links := f.tiers.uplinks(s), f.parents(s)
+	var short, extra []string
+	fewest, most := len(up), 0
+	for _, parent := range slices.Sorted(maps.Keys(f.shares)) {
+		has, usual := links[parent], f.shares[parent]
+		fewest, most = min(fewest, has), max(most, has)
+		share := fmt.Sprintf("%d of %d to %s", has, usual, f.switchName(parent))
+		if has < usual {
+			short = append(short, share)
+		} else if has > usual {
+			extra = append(extra, share)
+		}
+	}
+	var item Item
+	switch {
+	case 2*len(up) <= f.uplinks && f.tiers.ratio(s) <= f.ratio:
+		return item, false // a small switch, with uplinks to match
+	case len(up) < f.uplinks:
+		item.Message = fmt.Sprintf("%s has %s, not %d", f.switchName(s), counted(len(up), "uplink", "uplinks"), f.uplinks)
+		if len(short) > 0 {
+			item.Message += " (" + some(short) + ")"
+		}
+		for _, port := range f.ports {
+			if c := f.first[s] + port; c < f.first[s+1] && f.link[c] == none {
+				item.Ports = append(item.Ports, f.channelName(c))
+			}
+		}
+	case len(short) > 0 && len(extra) > 0 && most-fewest > 1:
+		item.Message = fmt.Sprintf("%s has %s, but %s", f.switchName(s), some(short), some(extra))
+	default:
+		return item, false
+	}
+	if len(item.Ports) > 0 {
+		item.Message += "; no link on " + some(item.Ports)
+		return item, true
+	}
+	for _, c := range up {
+		if len(extra) == 0 || links[f.next[c]] > f.shares[f.next[c]] {
+			item.Ports = append(item.Ports, f.channelName(c))
+		}
+	}
+	return item, true
+}
