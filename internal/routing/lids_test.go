@@ -8,19 +8,6 @@ import (
 	"github.com/ibfab/ibfab/topology"
 )
 
-func load(t testing.TB, spec string) (*topology.Fabric, *LIDs) {
-	t.Helper()
-	f, err := topology.Load(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	lids, err := AssignLIDs(f)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return f, lids
-}
-
 func TestAssignLIDs(t *testing.T) {
 	f, err := topology.Read("f.yaml", strings.NewReader(`
 version: 1
@@ -68,5 +55,37 @@ func TestLIDsRunOut(t *testing.T) {
 	}
 	if got := lids.Of(topology.Port{Node: topology.NodeID(len(f.Nodes) - 1)}); got != wire.MaxUnicastLID {
 		t.Errorf("the last switch has LID %#x", got)
+	}
+}
+
+func TestAssignLIDsKeepsThoseOfADump(t *testing.T) {
+	f := load(t, "small")
+	cases := []struct {
+		given topology.Address
+		lid   wire.LID
+		count int
+	}{
+		{topology.Address{LID: 2}, 2, 1},
+		{topology.Address{LID: 2}, 1, 1}, // taken
+		{topology.Address{LID: 65535}, 3, 1},
+		{topology.Address{LID: 4, LMC: 2}, 4, 4},
+		{topology.Address{LID: 6}, 8, 1},          // inside the block above
+		{topology.Address{LID: 33, LMC: 1}, 9, 1}, // not aligned
+		{topology.Address{LID: 900}, 900, 1},
+	}
+	for i, c := range cases {
+		c.given.Port = 1
+		f.Nodes[f.Hosts[i].Adapters[0]].Addresses = []topology.Address{c.given}
+	}
+	routed := route(t, f, Options{})
+	wantSound(t, routed)
+	lids := routed.routes.LIDs
+	for i, c := range cases {
+		if p := (topology.Port{Node: f.Hosts[i].Adapters[0], Num: 1}); lids.Of(p) != c.lid || lids.Count(p) != c.count {
+			t.Errorf("host %d has %d LIDs from %d, want %d from %d", i, lids.Count(p), lids.Of(p), c.count, c.lid)
+		}
+	}
+	if lids.Last() != 900 {
+		t.Errorf("the last LID is %d", lids.Last())
 	}
 }
