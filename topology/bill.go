@@ -166,7 +166,7 @@ func (f *Fabric) sockets(n Node, plugs []plug) int {
 		switch kind := f.Nodes[p.far.Node].Kind; {
 		case kind == Aggregator:
 			ports--
-		case kind == Adapter && p.Width == 2:
+		case kind == Adapter && isHalf(p):
 			halves++
 		case kind == Adapter:
 			halves--
@@ -181,15 +181,21 @@ func (f *Fabric) sockets(n Node, plugs []plug) int {
 	switch {
 	case n.Kind != Switch:
 		return int(n.Ports)
-	case halves > 0: // It is set up for split ports, so those that are empty come in pairs too.
+	case n.Description != "" && n.Ports%2 == 1 && len(plugs) > 0 && plugs[len(plugs)-1].near.Num < n.Ports:
+		ports-- // A real switch lists its aggregator's port last, even when that is turned off.
+	}
+	if halves > 0 { // It is set up for split ports, so those that are empty come in pairs too.
 		return ceilDiv(ports, 2) + full
 	}
 	return ports - shared
 }
 
+// isHalf leaves out the generations before HDR, whose switches cannot split a port.
+func isHalf(p plug) bool { return p.Width == 2 && p.Speed >= HDR }
+
 // sharePort reports whether two links look like the halves of one split port.
 func sharePort(a, b plug) bool {
-	return a.near.Num%2 == 1 && b.near.Num == a.near.Num+1 && a.Width == 2 && a.portSpeed() == b.portSpeed() && a.Length == b.Length
+	return a.near.Num%2 == 1 && b.near.Num == a.near.Num+1 && isHalf(a) && a.portSpeed() == b.portSpeed() && a.Length == b.Length
 }
 
 // Write writes the bill as a table for people.

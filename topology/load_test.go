@@ -166,7 +166,7 @@ func TestUnreadableText(t *testing.T) {
 		{"\x00\x01", "f.yaml:2: this line holds a control character"},
 		{"hosts:\n- name: a\n  adapters: caf\xe9\n", "f.yaml:4: \"caf\ufffd\" is not UTF-8"},
 		{strings.Repeat("\n", maxFileSize), "larger than 4 MiB"},
-		{"hosts: [" + strings.Repeat("a,", maxMarks), "more than 400000 keys"},
+		{"hosts: [" + strings.Repeat("a,", maxMarks), "more than 800000 keys"},
 		{"hosts: " + strings.Repeat("[", 100), "f.yaml:2: lists and mappings nest more than 16 deep"},
 		{"hosts:\n" + strings.Repeat("- ", 100), "f.yaml:3: lists and mappings nest more than 16 deep"},
 		{strings.Repeat("a: 1\n", 100), "f.yaml:65: a mapping has more than 64 keys"},

@@ -9,10 +9,9 @@ import (
 	"strings"
 )
 
-const (
-	defaultCopperReach Length = 3
-	maxPriceEntries           = 4096
-)
+const defaultCopperReach Length = 3
+
+const maxPriceEntries = 4096
 
 // Prices is a price file, as [ReadPrices] returns it.
 type Prices struct {

@@ -6,19 +6,21 @@ import (
 	"html"
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 )
 
 // The layout, in pixels.
 const (
-	svgMaxBoxes = 16 // in a row; more are grouped
-	svgSlot     = 104
-	svgBoxW     = 96
-	svgBoxH     = 40
-	svgRowGap   = 150
-	svgMargin   = 24
-	svgHeader   = 150 // the title, and room for arcs over the top row
-	svgLabelLen = 14
+	svgMaxBoxes  = 16 // in a row; more are grouped
+	svgMaxCounts = 2  // lines up from a box that still have room for their numbers of links
+	svgSlot      = 104
+	svgBoxW      = 96
+	svgBoxH      = 40
+	svgRowGap    = 150
+	svgMargin    = 24
+	svgHeader    = 150 // the title, and room for arcs over the top row
+	svgLabelLen  = 14
 )
 
 // An svgUnit is a host or a switch.
@@ -91,7 +93,7 @@ func (p *picture) place(rows [][]svgUnit) {
 	const fewestSlots = 6 // for the title
 	groups, slots := make([][][]svgUnit, len(rows)), fewestSlots
 	for i, row := range rows {
-		groups[i] = slices.Collect(slices.Chunk(row, max(ceilDiv(len(row), svgMaxBoxes), 1)))
+		groups[i] = slices.Collect(slices.Chunk(row, svgGroupSize(len(row))))
 		slots = max(slots, len(groups[i]))
 	}
 	p.width, p.height = slots*svgSlot+2*svgMargin, svgHeader+(len(rows)-1)*svgRowGap+svgBoxH+svgMargin
@@ -106,6 +108,21 @@ func (p *picture) place(rows [][]svgUnit) {
 			p.boxes = append(p.boxes, svgBox{row, x, p.height - svgMargin - svgBoxH/2 - row*svgRowGap, units})
 		}
 	}
+}
+
+// svgGroupSize returns the least size that fits a row. If one not much larger
+// divides the row evenly it takes that, as it tends to match racks and pods.
+func svgGroupSize(units int) int {
+	least := max(ceilDiv(units, svgMaxBoxes), 1)
+	if size := 1 << bits.Len(uint(least-1)); units%size == 0 {
+		return size
+	}
+	for size := least; size < 2*least; size++ {
+		if units%size == 0 {
+			return size
+		}
+	}
+	return least
 }
 
 func (p *picture) summary() string {
@@ -134,6 +151,10 @@ func (p *picture) drawLinks() {
 			bundles[[2]int{min(a, b), max(a, b)}]++
 		}
 	}
+	degree := make([]int, len(p.boxes)) // lines that lead up from a box
+	for pair := range bundles {
+		degree[pair[0]]++
+	}
 	for _, pair := range slices.SortedFunc(maps.Keys(bundles), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
 		low, high, n := p.boxes[pair[0]], p.boxes[pair[1]], bundles[pair]
 		top := low.y - svgBoxH/2
@@ -141,8 +162,11 @@ func (p *picture) drawLinks() {
 		if low.row == high.row {
 			path = fmt.Sprintf("Q%d %d %d %d", (low.x+high.x)/2, top-min(30+(high.x-low.x)/8, svgRowGap), high.x, top)
 		}
-		p.printf(`<path d="M%d %d%s" fill="none" stroke="#7f9bb8" stroke-width="%.1f"><title>%s</title></path>`+"\n",
+		p.printf(`<path d="M%d %d%s" fill="none" stroke="#4a76a4" stroke-opacity="0.5" stroke-width="%.1f"><title>%s</title></path>`+"\n",
 			low.x, top, path, 1+math.Log2(float64(n))/5, counted(n, "link", "links"))
+		if n > 1 && low.row != high.row && degree[pair[0]] <= svgMaxCounts {
+			p.printf(`<text x="%d" y="%d" font-size="10" fill="#333">×%d</text>`+"\n", (2*low.x+high.x)/3+4, (2*top+high.y+svgBoxH/2)/3+12, n)
+		}
 	}
 }
 

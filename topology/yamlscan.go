@@ -17,7 +17,7 @@ const (
 )
 
 // maxMarks bounds the number of tokens, each of which costs the library some 400 bytes.
-const maxMarks = 400_000
+const maxMarks = 800_000
 
 // joinYAML puts lines together for the parser, and refuses indentation that only looks like spaces.
 func joinYAML(name string, lines []string) (string, error) {
