@@ -11,18 +11,22 @@ import (
 
 // A dumpReader turns the lines of one format into a survey.
 type dumpReader interface {
-	// line returns errForeign for a line that has nothing of the format about it.
+	// line returns errForeign or errFragment for a line that does not begin as the format's do.
 	line(text string) error
 	finish() error
 }
 
-var errForeign = errors.New("not a line of this format")
+var (
+	errForeign  = errors.New("not a line of this format")
+	errFragment = errors.New("a piece of a line of this format")
+)
 
 // A dumpFormat is known by the first line of a file that has its signature.
 type dumpFormat struct {
 	name      string
 	signature *regexp.Regexp
 	open      func(*survey) dumpReader
+	typed     bool // by people, and not printed by a tool
 	// refusal is set in place of open for a file that is often mistaken for a fabric.
 	refusal string
 }
@@ -34,8 +38,8 @@ var dumpFormats = []dumpFormat{
 	{name: "iblinkinfo", open: newLinkInfoReader,
 		signature: regexp.MustCompile(`^(Switch:? +0x[0-9a-fA-F]+ .*:$|(0x|\d+ ).*\] *==\()`)},
 	{name: ".lst", open: newLSTReader, signature: regexp.MustCompile(`^\{\s*\S+\s+Ports:`)},
-	{name: "topology.conf", open: newSlurmReader, signature: regexp.MustCompile(`^(?i:SwitchName\s*=)`)},
-	{name: "htsim", open: newHtsimReader, signature: regexp.MustCompile(`^(?i:(Tiers|Podsize)\s+\d)`)},
+	{name: "topology.conf", open: newSlurmReader, typed: true, signature: regexp.MustCompile(`^(?i:SwitchName\s*=)`)},
+	{name: "htsim", open: newHtsimReader, typed: true, signature: regexp.MustCompile(`^(?i:(Tiers|Podsize)\s+\d)`)},
 
 	{signature: regexp.MustCompile(`^((Unicast|Multicast) m?lids \[|\w*(dump_ucast_routes|ucast_mgr_dump_\w+): *Switch)`),
 		refusal: "this file holds forwarding tables, not a fabric; give it with --routes, and the output of ibnetdiscover as the fabric"},
@@ -45,26 +49,33 @@ var dumpFormats = []dumpFormat{
 		refusal: "this file is a node-name map, which lists no links; give the output of ibnetdiscover as the fabric"},
 	{signature: regexp.MustCompile(`^(?i:BlockName\s*=)`),
 		refusal: "this topology.conf lists blocks, which say nothing of switches; give one with SwitchName lines, or the output of ibnetdiscover"},
+	{signature: regexp.MustCompile(`^(ibnetdiscover|iblinkinfo): iberror: `),
+		refusal: "this file holds the error of a tool that found no fabric; run it again as root, on a host whose port is up"},
 	{signature: regexp.MustCompile(`^Connections\s+\d+$`),
 		refusal: "this file is a traffic matrix of htsim, not a fabric; give its .topo file"},
 }
 
 // detect returns the format of a dump and the line that gives it away, or nil for what can only be YAML.
-func detect(text string) (*dumpFormat, int) {
+// A session's log may have other things before the dump, so a refusal waits for the end.
+func detect(text string) (refused *dumpFormat, at int) {
 	for number, line := range dumpLines(text) {
 		if line == "version: 1" {
-			break
+			return nil, 0
 		}
 		if isChatter(line) {
 			continue
 		}
 		for i, format := range dumpFormats {
-			if format.signature.MatchString(line) {
+			switch {
+			case format.open == nil && refused != nil || !format.signature.MatchString(line):
+			case format.open != nil:
 				return &dumpFormats[i], number
+			default:
+				refused, at = &dumpFormats[i], number
 			}
 		}
 	}
-	return nil, 0
+	return refused, at
 }
 
 // isChatter reports comments, and the progress and warnings that the tools mix into their output.
@@ -96,7 +107,7 @@ func readDump(name string, data []byte, def defaults) (*Fabric, error) {
 	text := decode(data)
 	format, number := detect(text)
 	if format == nil {
-		return nil, nil
+		return nil, checkMeantAsYAML(name, text)
 	}
 	if format.refusal != "" {
 		return nil, position{name, number}.errorf("%s", format.refusal)
@@ -107,6 +118,24 @@ func readDump(name string, data []byte, def defaults) (*Fabric, error) {
 	}
 	return s.build()
 }
+
+// checkMeantAsYAML spares the owner of some other file a complaint about its indentation.
+func checkMeantAsYAML(name, text string) error {
+	lower := strings.ToLower(name)
+	if strings.HasSuffix(lower, ".yaml") || strings.HasSuffix(lower, ".yml") || descriptionKey.MatchString(text[:min(len(text), maxFileSize)]) {
+		return nil
+	}
+	cause := "no line of this file describes a fabric"
+	if strings.TrimSpace(text) == "" {
+		cause = "the file is empty"
+	} else if strings.HasPrefix(text, "\x1f") {
+		cause = "the file is compressed"
+	}
+	return position{file: name}.errorf("%s; give the plain output of ibnetdiscover or iblinkinfo, a net file of ibsim, a .lst or .topo file, "+
+		`a topology.conf, or YAML that begins with "version: %d"`, cause, formatVersion)
+}
+
+var descriptionKey = regexp.MustCompile(`\b(version|base|hosts|switches|links)["']?\s*:`)
 
 // read skips foreign lines before and after the dump, where banners and
 // prompts are. Those within it may be the remains of a record, so they get a note.
@@ -120,6 +149,9 @@ func (s *survey) read(format *dumpFormat, text string) error {
 		begun   bool
 		foreign []numbered
 	)
+	leaveOut := func(l numbered) {
+		s.notef(Trimmed, l.number, "%s is no line of %s, and is left out; mend it or remove it", quote(l.text), format.name)
+	}
 	for number, line := range dumpLines(text) {
 		if isChatter(line) {
 			continue
@@ -127,42 +159,45 @@ func (s *survey) read(format *dumpFormat, text string) error {
 		s.line = number
 		var garbled *garbledError
 		switch err := cmp.Or(r.line(line), s.checkSize()); {
+		case err == nil:
+			for _, l := range foreign {
+				leaveOut(l)
+			}
+			begun, foreign = true, nil
+		case errors.Is(err, errFragment):
+			leaveOut(numbered{number, line})
 		case errors.Is(err, errForeign):
 			if begun && len(foreign) <= maxNotes {
 				foreign = append(foreign, numbered{number, line})
 			}
-		case errors.As(err, &garbled):
-			return position{s.file, number}.errorf("cannot read %s as a line of %s: expected %s; mend the line, or save the file again with no lines wrapped or cut",
-				quote(line), format.name, garbled.missing)
-		case err != nil:
+		case !errors.As(err, &garbled):
 			return position{s.file, number}.errorf("%w", err)
+		case format.typed:
+			return position{s.file, number}.errorf("this line of %s %w; mend it", format.name, err)
+		case begun && strings.HasSuffix(strings.TrimRight(text, " \t"), line) && number > strings.Count(text, "\n"):
+			s.notef(Trimmed, number, "the file ends in the middle of this line, which is left out; take a whole dump")
 		default:
-			for _, l := range foreign {
-				s.notef(Trimmed, l.number, "%s is no line of %s, and is left out; mend it or remove it", quote(l.text), format.name)
-			}
-			begun, foreign = true, nil
+			return position{s.file, number}.errorf("this line of %s %w; mend it, or save the dump again with no lines wrapped or cut", format.name, err)
 		}
 	}
 	return r.finish()
 }
 
 // A garbledError is a line that belongs to the format and breaks its rules.
-type garbledError struct{ missing string }
+type garbledError struct{ expected, found string }
 
-func (e *garbledError) Error() string { return "expected " + e.missing }
-
-func (c *cursor) err() error {
-	if c.missing == "" {
-		return nil
+func (e *garbledError) Error() string {
+	if e.found == "" {
+		return "ends where " + e.expected + " should be"
 	}
-	return &garbledError{c.missing}
+	return fmt.Sprintf("has %s where %s should be", quote(e.found), e.expected)
 }
 
 // unrecognised judges a line whose beginning says nothing, by whether it holds any of a format's marks.
-func unrecognised(line, expected string, marks ...string) error {
+func unrecognised(line string, marks ...string) error {
 	for _, mark := range marks {
 		if strings.Contains(line, mark) {
-			return &garbledError{expected}
+			return errFragment
 		}
 	}
 	return errForeign

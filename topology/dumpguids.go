@@ -1,9 +1,13 @@
 package topology
 
-import "slices"
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+)
 
 // standInGUIDs are for nodes with no GUID of their own. Like those of presets, they are locally administered.
-const standInGUIDs GUID = 0x021bfa0f_00000000
+const standInGUIDs GUID = 0x021bfb_00000000_00
 
 // settleGUIDs leaves every node and port with a GUID of its own.
 func (s *survey) settleGUIDs() {
@@ -14,19 +18,28 @@ func (s *survey) settleGUIDs() {
 			given[a.GUID>>8] = true
 		}
 	}
-	last := standInGUIDs
-	standIn := func() GUID {
-		for last += 1 << 8; given[last>>8]; {
-			last += 1 << 8
+	// A stand-in comes from the node's name, so that it outlasts changes elsewhere in the file.
+	tries := make(map[string]int)
+	standIn := func(n *sighting) GUID {
+		name := n.Description
+		if n.naming != nil {
+			name = n.naming.name
 		}
-		return last
+		for {
+			tries[name]++
+			guid := standInGUIDs | GUID(crc32.ChecksumIEEE(fmt.Append(nil, name, " ", tries[name])))<<8
+			if !given[guid>>8] {
+				given[guid>>8] = true
+				return guid
+			}
+		}
 	}
 	nodes, ports := make(map[GUID]*sighting, len(s.nodes)), make(map[GUID]*sighting, len(s.nodes))
 	for _, n := range s.nodes {
 		n.Ports = max(n.Ports, 1)
 		rival := nodes[n.GUID]
 		if rival != nil || n.GUID == 0 {
-			fresh := standIn()
+			fresh := standIn(n)
 			if rival != nil {
 				s.noteDuplicate(n, rival, n.GUID, fresh)
 			}
@@ -42,7 +55,7 @@ func (s *survey) settleGUIDs() {
 		for i, a := range claimed {
 			guid := n.PortGUID(a.Port)
 			if rival := ports[guid]; rival != nil {
-				claimed[i].GUID, n.Addresses = standIn(), claimed
+				claimed[i].GUID, n.Addresses = standIn(n), claimed
 				if a.GUID != 0 {
 					s.noteDuplicate(n, rival, guid, claimed[i].GUID)
 				}
@@ -61,7 +74,7 @@ func (s *survey) settleGUIDs() {
 				listed := n.Addresses[0]
 				guid := n.PortGUID(listed.Port) + GUID(p) - GUID(listed.Port)
 				if ports[guid] != nil || guid == 0 {
-					guid = standIn()
+					guid = standIn(n)
 				}
 				ports[guid], n.Addresses = n, slices.Insert(n.Addresses, i, Address{Port: p, GUID: guid})
 			}

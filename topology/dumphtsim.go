@@ -38,7 +38,7 @@ func (r *htsimReader) line(text string) error {
 	switch {
 	case key == "tier":
 		n := c.number("a tier from 0 to 2", decimal, 0, 2)
-		if c.wantEnd(); c.missing == "" && r.tiers[n] != nil {
+		if c.wantEnd(); !c.failed() && r.tiers[n] != nil {
 			return fmt.Errorf("tier %d is described twice; remove one, or renumber it", n)
 		}
 		r.tier = htsimSection{key: {int(n), r.survey.line}}

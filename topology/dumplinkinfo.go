@@ -31,7 +31,11 @@ func (r *linkInfoReader) line(text string) error {
 		m.guid = c.guid()
 	}
 	if m.kind == 0 {
-		return unrecognised(text, `a heading, or a port with "==("`, "==>", "[  ]", "Gbps", `" ( `)
+		// If this was a heading, the ports below it are not those of the node above.
+		if strings.HasSuffix(text, ":") {
+			r.heading = mention{}
+		}
+		return unrecognised(text, "==>", "[  ]", "Gbps", `" ( `)
 	}
 	m.description = c.untilLast(":")
 	c.wantEnd()
@@ -58,7 +62,8 @@ func (r *linkInfoReader) port(c *cursor) error {
 		}
 	}
 	if !named && (r.heading.kind == 0 || (r.heading.kind == Switch) != (guid == r.heading.guid)) {
-		c.fail("a heading such as Switch: or CA: above it")
+		r.notef(Trimmed, rep.line, "this port follows no heading that names its node, and is left out; take a whole dump")
+		return nil
 	}
 	rep.near.address = c.linkInfoPort(guid)
 	c.want("==(")
@@ -66,11 +71,11 @@ func (r *linkInfoReader) port(c *cursor) error {
 	if state.atDigit() {
 		rep.portSpeed = state.linkInfoRate()
 	}
-	if state.missing != "" {
+	if state.failed() {
 		return state.err()
 	}
 	switch {
-	case c.take(`"Port not available"`):
+	case c.take(`"Port not available"`), c.at("[") && strings.Contains(state.rest, "Active"):
 		r.notef(Trimmed, rep.line, "this port is up, but what it leads to did not answer, and is left out; check that node, and take the dump again")
 	case c.at("["):
 	default:
@@ -81,7 +86,9 @@ func (r *linkInfoReader) port(c *cursor) error {
 		c.want(`"`)
 		rep.far.description = c.untilLast(`"`)
 	}
-	r.ports = append(r.ports, rep)
+	if !c.failed() {
+		r.ports = append(r.ports, rep)
+	}
 	return c.err()
 }
 

@@ -1,7 +1,5 @@
 package topology
 
-import "strings"
-
 // A portListReader reads the output of ibnetdiscover -p, which has a line for each port:
 //
 //	CA 4 1 0x0002c90300000002 4x EDR - SW 1 7 0x0002c90400000001 ( 'node1 mlx5_0' - 'leaf' )
@@ -16,7 +14,7 @@ var listWords = []kindWord{{"SW", Switch}, {"CA", Adapter}, {"RT", Router}}
 func (r portListReader) line(text string) error {
 	c := &cursor{rest: text}
 	if c.kind(listWords) == 0 || !c.atDigit() {
-		return unrecognised(text, "SW, CA or RT and a LID", "' - '", " - SW ", " - CA ", "' )")
+		return unrecognised(text, "' - '", " - SW ", " - CA ", "' )")
 	}
 	c.rest = text
 	rep := report{near: c.listedPort(), line: r.survey.line}
@@ -34,7 +32,7 @@ func (r portListReader) line(text string) error {
 		c.want("'")
 		rep.near.description = c.untilLast("'")
 	}
-	if c.wantEnd(); c.missing != "" {
+	if c.wantEnd(); c.failed() {
 		return c.err()
 	}
 	r.see(&rep.near)
@@ -68,7 +66,7 @@ func (lstReader) finish() error { return nil }
 func (r lstReader) line(text string) error {
 	c := &cursor{rest: text}
 	if !c.at("{") {
-		return unrecognised(text, `"{"`, "GUID:", "PN:", "PHY=", "LOG=")
+		return unrecognised(text, "GUID:", "PN:", "PHY=", "LOG=")
 	}
 	rep := report{line: r.survey.line, whole: true}
 	r.end(c, &rep.near)
@@ -76,14 +74,14 @@ func (r lstReader) line(text string) error {
 	c.want("PHY=")
 	rep.width = c.width()
 	c.want("LOG=")
-	down := strings.EqualFold(c.word(), "DWN")
+	down := c.take("DWN")
+	if !down && !c.take("ACT") && !c.take("INI") && !c.take("ARM") {
+		c.fail("ACT, ARM, INI or DWN")
+	}
 	if c.take("SPD=") {
 		rep.speed = c.speed()
 	}
-	if c.at("{") {
-		c.wantEnd()
-	}
-	if !down {
+	if c.wantEnd(); !c.failed() && !down {
 		r.reports = append(r.reports, rep)
 	}
 	return c.err()
@@ -99,7 +97,7 @@ func (r lstReader) end(c *cursor, m *mention) {
 	}
 	c.take("-SM")
 	c.want("Ports:")
-	ports := c.port(hex)
+	ports := PortNum(c.number("a number of ports", hex, 0, maxPorts))
 	c.want("SystemGUID:")
 	system := c.guid()
 	c.want("NodeGUID:")
@@ -112,10 +110,10 @@ func (r lstReader) end(c *cursor, m *mention) {
 	c.want("PN:")
 	m.address.Port = c.port(hex)
 	c.want("}")
-	if c.missing != "" {
+	if c.failed() {
 		return
 	}
 	if m.node = r.describe(m.label, m.kind); !m.node.counted {
-		m.node.Ports, m.node.SystemGUID, m.node.counted = ports, system, true
+		m.node.Ports, m.node.SystemGUID, m.node.counted = max(ports, m.node.Ports), system, ports > 0
 	}
 }

@@ -90,6 +90,9 @@ func (s *survey) settleNamings(cables []*cable) {
 		if a.naming.name != b.naming.name {
 			return compareNumbered(a.naming.name, b.naming.name)
 		}
+		if a.naming.certain {
+			return cmp.Compare(a.line, b.line)
+		}
 		return cmp.Or(compareNumbered(a.naming.device, b.naming.device), cmp.Compare(a.GUID, b.GUID))
 	})
 }

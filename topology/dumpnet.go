@@ -63,7 +63,7 @@ func (r *netReader) line(text string) error {
 		r.guidLine(c, kind)
 		return c.err()
 	}
-	if kind := c.kind(recordWords); kind != 0 && c.atDigit() && strings.Contains(text, `"`) {
+	if kind := c.kind(recordWords); kind != 0 && c.atDigit() && (strings.Contains(text, `"`) || r.record.node != nil) {
 		return r.header(c, kind)
 	}
 	switch c.rest = text; {
@@ -81,7 +81,7 @@ func (r *netReader) line(text string) error {
 	case c.take(`include "`), c.take("module="), c.take("@["):
 		return errors.New("ibsim's includes, modules and aliases are not read; load the file in ibsim, and give the output of ibnetdiscover")
 	default:
-		return unrecognised(text, `a node such as Switch 36 "S-...", or a port such as [1] "H-..."[1]`, `"S-`, `"H-`, `"R-`, `"[`, `" lid `, " lmc ")
+		return unrecognised(text, `"S-`, `"H-`, `"R-`, `"[`, `" lid `, " lmc ")
 	}
 	return c.err()
 }
@@ -146,7 +146,7 @@ func (r *netReader) header(c *cursor, kind Kind) error {
 		}
 		c.remarks(&address, new(report))
 	}
-	if c.wantEnd(); c.missing != "" {
+	if c.wantEnd(); c.failed() {
 		return c.err()
 	}
 	n := r.describe(m.label, kind)
@@ -190,7 +190,7 @@ func (c *cursor) bareDescription() string {
 //
 //	[1](2c90300000002) "S-0002c90400000001"[7][ext 3] # lid 4 lmc 0 "leaf" lid 1 4xEDR
 func (r *netReader) port(c *cursor) error {
-	rep := report{near: r.record, line: r.survey.line}
+	rep := report{near: r.record, line: r.survey.line, offered: r.record.id != ""}
 	rep.near.address = c.portAddress()
 	rep.far = c.nodeID()
 	rep.far.address.Port = 1 // as in ibsim
@@ -214,7 +214,7 @@ func (r *netReader) port(c *cursor) error {
 			c.remarks(&rep.near.address, &rep)
 		}
 	}
-	if c.wantEnd(); c.missing != "" {
+	if c.wantEnd(); c.failed() {
 		return c.err()
 	}
 	if rep.near.node == nil {
@@ -246,8 +246,7 @@ func (c *cursor) portAddress() Address {
 // remarks reads the rest of a comment. Vendors add words of their own, and those are passed over.
 func (c *cursor) remarks(a *Address, rep *report) {
 	for lids := 0; !c.done(); {
-		word := cursor{rest: c.rest}
-		word.span(isDigit)
+		afterDigits := strings.TrimLeftFunc(c.rest, isDigit)
 		switch {
 		case c.take("lid "):
 			lid := c.lid(decimal)
@@ -256,7 +255,7 @@ func (c *cursor) remarks(a *Address, rep *report) {
 			}
 		case c.take("lmc "):
 			a.LMC = LMC(c.number("an LMC from 0 to 7", decimal, 0, uint64(maxLMC)))
-		case c.at("??"), c.atDigit() && strings.HasPrefix(strings.ToLower(word.rest), "x"):
+		case c.at("??"), c.atDigit() && afterDigits != "" && afterDigits[0]|0x20 == 'x':
 			rep.width = c.width()
 			rep.speed, rep.offered = c.speed(), false
 			continue

@@ -3,6 +3,7 @@ package topology
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -17,6 +18,8 @@ type slurmReader struct {
 func newSlurmReader(s *survey) dumpReader {
 	return &slurmReader{survey: s, joined: make(map[[2]*sighting]bool)}
 }
+
+var slurmSetting = regexp.MustCompile(`(?i)\b(SwitchName|Nodes|Switches|BlockName)\s*=`)
 
 func (r *slurmReader) line(text string) error {
 	text, _, _ = strings.Cut(text, "#")
@@ -33,11 +36,14 @@ func (r *slurmReader) line(text string) error {
 		if c.at("Include ") {
 			return errors.New("included files are not read; give the output of scontrol show topology, or join the files")
 		}
-		return unrecognised(strings.ToLower(c.rest), "SwitchName= first", "switchname", "nodes=", "switches=", "blockname=")
+		if !slurmSetting.MatchString(c.rest) {
+			return errForeign
+		}
+		c.fail("SwitchName=")
 	}
 	name := c.slurmValue()
 	var hosts, switches string
-	for !c.done() && c.missing == "" {
+	for !c.done() && !c.failed() {
 		switch {
 		case c.take("Nodes"):
 			hosts += "," + c.slurmValue()
@@ -49,7 +55,7 @@ func (r *slurmReader) line(text string) error {
 			c.fail("Nodes=, Switches= or LinkSpeed=")
 		}
 	}
-	if c.missing != "" {
+	if c.failed() {
 		return c.err()
 	}
 	n := r.switchNamed(name)
@@ -72,7 +78,7 @@ func (c *cursor) slurmValue() string {
 	c.want("=")
 	value := strings.Trim(c.word(), `"`)
 	if value == "" || strings.Contains(value, "=") {
-		c.fail(`a value after "="`)
+		c.failAt(value, `a value after "="`)
 	}
 	return value
 }
@@ -117,7 +123,7 @@ func (r *slurmReader) switchNamed(name string) *sighting {
 func (r *slurmReader) adapterOf(host string) *sighting {
 	l := label{nodeKey{id: fmt.Sprint(r.survey.line, " ", host)}, host}
 	if c := (cursor{rest: host}); c.at("0x") { // sharp_cmd lists adapters by GUID.
-		if guid := c.guid(); c.done() && c.missing == "" {
+		if guid := c.guid(); c.done() && !c.failed() {
 			l.guid = guid
 		}
 	}

@@ -136,6 +136,9 @@ func (s *survey) resolve(m *mention, line int) {
 		m.node = s.add(m.label, cmp.Or(m.kind, Adapter), line)
 		s.notef(Trimmed, line, "%v is at the end of this cable and has no lines of its own, so its other links are unknown; take a whole dump", m.node)
 	}
+	if m.node.Description == "" {
+		m.node.Description = strings.Clone(m.description)
+	}
 }
 
 // learn adds a port and its address to a node. What was said first stands.

@@ -87,9 +87,8 @@ func readNameMap(file string, r io.Reader) (map[GUID]string, []Note, error) {
 			name = strings.TrimSpace(name)
 		}
 		switch earlier := names[guid]; {
-		case c.missing != "":
-			return nil, nil, position{file, number}.errorf(`cannot read %s as a line of a node-name map: expected %s; write it as 0x0002c90300000001 "name"`,
-				quote(line), c.missing)
+		case c.failed():
+			return nil, nil, position{file, number}.errorf(`this line of a node-name map %w; write it as 0x0002c90300000001 "name"`, c.err())
 		case name == "":
 			s.notef(Trimmed, number, "%v has no name, and keeps the one that it has; add one after the GUID", guid)
 		case earlier == "":
@@ -97,6 +96,9 @@ func readNameMap(file string, r io.Reader) (map[GUID]string, []Note, error) {
 		case earlier != name:
 			s.notef(Contradiction, number, "%v is named %s here and %s above, which is kept; remove one", guid, quote(name), quote(earlier))
 		}
+	}
+	if len(names) == 0 {
+		s.notef(Trimmed, 1, `the map names no node; add lines such as 0x0002c90300000001 "name"`)
 	}
 	return names, s.notes, nil
 }
