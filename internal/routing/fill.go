@@ -51,16 +51,13 @@ func newRouter(p *plan, lids *LIDs, old []Table) *router {
 	return r
 }
 
-// route returns the tables by NodeID.
-func (r *router) route(nodes int) []Table {
-	for c := range classes {
-		r.fill(c)
-		if r.plan.relieve {
-			r.relieve(c)
-		}
-	}
+// tables routes a plan, keeping what it can of old, and returns the tables by NodeID.
+func (p *plan) tables(lids *LIDs, old []Table) []Table {
+	r := routeHosts(p, lids, old)
+	r.fill(servicePorts, nil)
+	r.relieve(servicePorts)
 	r.fillAlternatives()
-	tables := make([]Table, nodes)
+	tables := make([]Table, len(lids.first)-1)
 	for v, id := range r.nodes {
 		tables[id] = r.tables[v]
 	}
@@ -68,7 +65,8 @@ func (r *router) route(nodes int) []Table {
 }
 
 // fill routes the first LID of every port of a class, and with the hosts the switches' own LIDs.
-func (r *router) fill(c class) {
+func (r *router) fill(c class, steering *steering) {
+	var ports []topology.PortNum
 	for turn, root := range r.roots {
 		targets := r.endpoints[root][c]
 		if c == hostPorts || len(targets) > 0 {
@@ -84,12 +82,29 @@ func (r *router) fill(c class) {
 			r.tables[root][t.base] = t.port
 		}
 		r.findChoices()
+		if steering != nil {
+			steering.aim(root)
+		}
 		size := len(r.nodes) * len(targets)
 		r.senders = slices.Grow(r.senders[:0], size)[:size]
 		clear(r.senders)
 		// Farthest first, so that a switch knows all that flows into it before it chooses.
 		for _, v := range slices.Backward(r.order[1:]) {
-			r.spread(v, targets, r.sources(v, c), turn)
+			switch choices := r.choices(v); {
+			case len(choices) == 1:
+				r.funnel(v, targets, r.sources(v, c), choices[0])
+			case steering != nil:
+				r.steer(v, targets, steering.wanted[int(v)*len(targets):], turn)
+			case c == hostPorts && r.old != nil && r.plan.tier != nil:
+				// In a tree, the switches that lost the same way would all find the same one least loaded.
+				ports = ports[:0]
+				for _, t := range targets {
+					ports = append(ports, r.old[v][t.base])
+				}
+				r.steer(v, targets, ports, turn)
+			default:
+				r.spread(v, targets, r.sources(v, c), turn)
+			}
 		}
 	}
 }
@@ -115,12 +130,26 @@ func (r *router) fillOwn() {
 	}
 }
 
+// funnel sends all targets over one edge.
+func (r *router) funnel(v vertex, targets []endpoint, local, e int32) {
+	edge, table := r.edges[e], r.tables[v]
+	through, onward := r.senders[int(v)*len(targets):][:len(targets)], r.senders[int(edge.to)*len(targets):][:len(targets)]
+	var pairs int64
+	for i := range targets {
+		table[targets[i].base] = edge.port
+		onward[i] += local + through[i]
+		pairs += int64(local + through[i])
+	}
+	r.load[e] += pairs * int64(edge.cost)
+}
+
 // spread gives each target the least loaded of v's choices. Load is counted in
 // pairs of end ports. Counting table entries instead would count routes that no
 // packet takes, and on three tiers that leaves most cores idle.
 func (r *router) spread(v vertex, targets []endpoint, local int32, turn int) {
 	table, choices := r.tables[v], r.choices(v)
 	through := r.senders[int(v)*len(targets):][:len(targets)]
+	edges, load, keep := r.edges, r.load, r.old != nil
 	var least int64
 	next, idle := len(choices), turn%len(choices)
 	for i := range targets {
@@ -129,7 +158,7 @@ func (r *router) spread(v vertex, targets []endpoint, local int32, turn int) {
 			idle = 0
 		}
 		e := int32(noEdge)
-		if r.old != nil {
+		if keep {
 			e = r.kept(v, lid)
 		}
 		switch {
@@ -140,7 +169,7 @@ func (r *router) spread(v vertex, targets []endpoint, local int32, turn int) {
 		default:
 			// Loads only grow, so one round hands out all the edges that are
 			// within a step of the least, and nobody searches for each target.
-			for step := int64(senders) * unitCost; next == len(choices) || r.load[choices[next]] >= least+step; {
+			for step := int64(senders) * unitCost; next == len(choices) || load[choices[next]] >= least+step; {
 				if next++; next > len(choices) {
 					least, next = r.leastLoad(choices), 0
 				}
@@ -148,10 +177,10 @@ func (r *router) spread(v vertex, targets []endpoint, local int32, turn int) {
 			e = choices[next]
 			next++
 		}
-		edge := &r.edges[e]
+		edge := &edges[e]
 		table[lid] = edge.port
 		if senders > 0 {
-			r.load[e] += int64(senders) * int64(edge.cost)
+			load[e] += int64(senders) * int64(edge.cost)
 			r.senders[int(edge.to)*len(targets)+i] += senders
 		}
 	}

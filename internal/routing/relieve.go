@@ -5,12 +5,11 @@ import (
 	"slices"
 )
 
-// Work is bounded by a count and not by a clock, so that routes are the same on every machine.
 const (
+	// Work is bounded by a count and not by a clock, so that routes are the same on every machine.
+	reliefSteps     = 30_000_000
 	reliefPasses    = 10
-	reliefBase      = 30_000_000 // steps that any fabric may take
-	reliefPerEntry  = 1          // and more for each entry of its tables
-	rerouteHeadroom = 1.1        // how much worse a link may get before sound entries are moved
+	rerouteHeadroom = 1.1 // how much worse a link may get before sound entries are moved
 )
 
 // A relief moves routes off the busiest links. Filling sees only the links of one
@@ -27,13 +26,17 @@ type relief struct {
 	hot  []bool  // the path from here has an edge above its limit
 }
 
-func (r *router) relieve(c class) {
-	n := len(r.nodes)
-	if len(r.edges) == 0 {
-		return
+// relieve reports whether it ran: it does not if the steps would run out before it had seen every destination.
+func (r *router) relieve(c class) bool {
+	n, targets := len(r.nodes), 0
+	for _, ends := range r.endpoints {
+		targets += len(ends[c])
+	}
+	if !r.plan.relieve || targets == 0 || n*targets > reliefSteps {
+		return false
 	}
 	x := relief{
-		router: r, class: c, limit: make([]int64, len(r.edges)), steps: reliefBase + reliefPerEntry*n*len(r.tables[0]),
+		router: r, class: c, limit: make([]int64, len(r.edges)), steps: reliefSteps,
 		next: make([]int32, n), flow: make([]int64, n), hot: make([]bool, n),
 	}
 	if r.old != nil {
@@ -50,9 +53,10 @@ func (r *router) relieve(c class) {
 			share = 0.5 / float64(pass*pass)
 		}
 		if !x.setLimits(share) || x.pass() == 0 && share < 0.5 {
-			return
+			break
 		}
 	}
+	return true
 }
 
 // setLimits puts each edge's limit a share of the way from the usual load of

@@ -19,14 +19,14 @@ func Reroute(old *Routes, before, after *topology.Fabric) (*Routes, error) {
 	was, g := newGraph(before, old.LIDs), newGraph(after, old.LIDs)
 	p := replan(old, was, before, nil)
 	measure := newRouter(p, old.LIDs, old.Tables)
-	measure.fill(hostPorts)
-	measure.fill(servicePorts)
+	measure.fill(hostPorts, nil)
+	measure.fill(servicePorts, nil)
 
 	next := replan(old, g, after, p)
 	if next.engine == p.engine {
 		next.before = p.levels(measure.load)
 	}
-	return next.routes(after, old.LIDs, old.Tables), nil
+	return next.routes(old.LIDs, old.Tables), nil
 }
 
 // replan makes the plan that allows most of the old routes. Previous is that for the fabric before the fault, if known.

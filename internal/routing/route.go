@@ -66,14 +66,14 @@ func Route(f *topology.Fabric, o Options) (*Routes, error) {
 	}
 	g := newGraph(f, lids)
 	if o.Engine == Auto {
-		return choose(f, g).routes(f, lids, nil), nil
+		return choose(f, g).routes(lids, nil), nil
 	}
 	p, err := planners[o.Engine](f, g)
 	if err != nil {
 		return nil, fmt.Errorf("engine %s does not fit this fabric: %w; use auto or updn", o.Engine, err)
 	}
 	p.engine, p.why = o.Engine, "it was asked for"
-	return p.routes(f, lids, nil), nil
+	return p.routes(lids, nil), nil
 }
 
 // choose tries the engine of the fabric's shape, and falls back on up/down.
@@ -94,9 +94,8 @@ func choose(f *topology.Fabric, g *graph) *plan {
 	return p
 }
 
-func (p *plan) routes(f *topology.Fabric, lids *LIDs, old []Table) *Routes {
-	tables := newRouter(p, lids, old).route(len(f.Nodes))
-	return &Routes{Engine: p.engine, Why: p.why, LIDs: lids, Tables: tables, Lanes: p.lanes, order: p.order}
+func (p *plan) routes(lids *LIDs, old []Table) *Routes {
+	return &Routes{Engine: p.engine, Why: p.why, LIDs: lids, Tables: p.tables(lids, old), Lanes: p.lanes, order: p.order}
 }
 
 // planMinHop allows every shortest path. Those can form credit loops where the switches form rings.

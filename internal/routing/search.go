@@ -95,38 +95,47 @@ func (s *search) findChoices() {
 			s.traffic[v] = ownTraffic
 		}
 	}
-	hops, chosen, end := s.hops, s.chosen, int32(0)
+	chosen, end := s.chosen, int32(0)
 	for _, v := range slices.Backward(s.order[1:]) {
-		start, want, first, pinned, ups := end, hops[v]-1, s.first[v], s.pinned[v], int32(0)
-		edges := s.edgesOf(v)
-		for i := range edges {
-			e := &edges[i]
-			if hops[e.to] != want || e.down && !s.canDown[e.to] || !e.down && pinned || s.rule != nil && !s.rule(v, e.to, s.root) {
-				continue
-			}
-			chosen[end] = first + int32(i)
-			end++
-			if !e.down {
-				ups++
-			}
+		start, carried := end, s.traffic[v]
+		choices := s.nearer(v, chosen[start:])
+		if s.rule != nil {
+			choices = slices.DeleteFunc(choices, func(e int32) bool { return !s.rule(v, s.edges[e].to, s.root) })
 		}
-		carried := s.traffic[v]
-		if carried == serviceTraffic && ups > 0 {
+		goesUp := func(e int32) bool { return !s.edges[e].down }
+		if carried == serviceTraffic && slices.ContainsFunc(choices, goesUp) {
 			// Going down could take choices away from the hosts below.
-			end = start + int32(len(slices.DeleteFunc(chosen[start:end], func(e int32) bool { return s.edges[e].down })))
+			choices = slices.DeleteFunc(choices, func(e int32) bool { return !goesUp(e) })
 		}
+		end += int32(len(choices))
 		s.spans[v] = [2]int32{start, end}
 		if carried == ownTraffic {
 			continue
 		}
-		for _, i := range chosen[start:end] {
-			e := &s.edges[i]
-			s.traffic[e.to] = max(s.traffic[e.to], carried)
+		edges, traffic, pinned := s.edges, s.traffic, s.pinned
+		for _, i := range choices {
+			e := &edges[i]
+			if traffic[e.to] < carried {
+				traffic[e.to] = carried
+			}
 			if e.down {
-				s.pinned[e.to] = true
+				pinned[e.to] = true
 			}
 		}
 	}
+}
+
+// nearer fills room with the edges of v that the orientation allows towards the root.
+func (s *search) nearer(v vertex, room []int32) []int32 {
+	hops, canDown, edges := s.hops, s.canDown, s.edgesOf(v)
+	want, first, mayGoUp, n := hops[v]-1, s.first[v], !s.pinned[v], 0
+	for i := range edges {
+		if e := &edges[i]; hops[e.to] == want && (e.down && canDown[e.to] || !e.down && mayGoUp) {
+			room[n] = first + int32(i)
+			n++
+		}
+	}
+	return room[:n]
 }
 
 // choices returns the edges by which v may forward to the root.
