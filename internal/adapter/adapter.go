@@ -14,6 +14,8 @@
 package adapter
 
 import (
+	"cmp"
+
 	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -74,6 +76,9 @@ func New(net *network.Network, id topology.NodeID, node *topology.Node, burst in
 	}
 	return a
 }
+
+// SystemGUID returns the GUID of the system that the adapter is part of, or else its own.
+func (a *Adapter) SystemGUID() wire.GUID { return wire.GUID(cmp.Or(a.Node.SystemGUID, a.Node.GUID)) }
 
 // Usage returns how many objects exist.
 func (a *Adapter) Usage() Usage { return a.usage }

@@ -11,6 +11,8 @@ type AddressVector struct {
 	Port topology.PortNum
 	DLID wire.LID
 	SL   wire.SL
+	// SrcPathBits chooses among the LIDs of a port that has several.
+	SrcPathBits uint8
 
 	// Global adds a GRH, made from the fields below.
 	Global       bool
@@ -23,9 +25,10 @@ type AddressVector struct {
 
 // path is an address vector in the form that packets take.
 type path struct {
-	dlid   wire.LID
-	sl     wire.SL
-	global *wire.GlobalRoute
+	dlid    wire.LID
+	sl      wire.SL
+	srcBits uint8
+	global  *wire.GlobalRoute
 }
 
 func (p path) lane() wire.VL { return network.LaneOf(p.sl) }
@@ -38,7 +41,7 @@ func (a *Adapter) resolve(av AddressVector) (path, error) {
 	if av.SL > wire.MaxSL {
 		return path{}, invalid("service level %d is above %d", av.SL, wire.MaxSL)
 	}
-	p := path{dlid: av.DLID, sl: av.SL}
+	p := path{dlid: av.DLID, sl: av.SL, srcBits: av.SrcPathBits}
 	if av.Global {
 		sgid, ok := port.GID(int(av.SGIDIndex))
 		if !ok {

@@ -132,7 +132,7 @@ func (qp *QP) enterError() {
 // newPacket returns a packet addressed to the peer.
 func (qp *QP) newPacket(op wire.Opcode, psn wire.PSN) *network.Packet {
 	pkt := qp.adapter.net.NewPacket()
-	pkt.DLID, pkt.SL, pkt.Global = qp.path.dlid, qp.path.sl, qp.path.global
+	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = qp.path.dlid, wire.LID(qp.path.srcBits), qp.path.sl, qp.path.global
 	pkt.Opcode, pkt.PKey = op.In(qp.config.Service), qp.pkey()
 	pkt.DestQP, pkt.PSN = qp.attr.DestQPN, psn
 	return pkt

@@ -30,7 +30,7 @@ func (p *Port) Receive(pkt *network.Packet) {
 
 // lookUp checks that a packet is for this port, and finds its QP.
 func (p *Port) lookUp(pkt *network.Packet) (*QP, incident.Cause) {
-	if pkt.DLID != p.LID {
+	if !p.Has(pkt.DLID) {
 		return nil, incident.Because(incident.WrongLID, pkt.DLID, p.LID)
 	}
 	if pkt.Global != nil {
@@ -105,7 +105,8 @@ func (r *receive) checkRoom(n int) failure {
 func (qp *QP) completeReceive(pkt *network.Packet, n int) {
 	c := Completion{
 		ID: qp.resp.recv.ID, Op: CompletedRecv, ByteLen: uint32(n), QPN: qp.num, SrcQPN: qp.attr.DestQPN,
-		SLID: pkt.SLID, SL: pkt.SL, PKeyIndex: qp.attr.PKeyIndex, Port: qp.attr.Port,
+		SLID: pkt.SLID, DLIDPathBits: uint8(qp.port.PathBits(pkt.DLID)), SL: pkt.SL,
+		PKeyIndex: qp.attr.PKeyIndex, Port: qp.attr.Port,
 	}
 	t := pkt.Opcode.Traits()
 	if t.Has(wire.IsWrite) {

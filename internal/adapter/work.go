@@ -108,12 +108,13 @@ type Completion struct {
 	ByteLen uint32
 	Imm     uint32
 	// Invalidated is the key that a send with invalidate named.
-	Invalidated wire.Key
-	QPN, SrcQPN wire.QPN
-	SLID        wire.LID
-	SL          wire.SL
-	PKeyIndex   uint16
-	Port        topology.PortNum
+	Invalidated  wire.Key
+	QPN, SrcQPN  wire.QPN
+	SLID         wire.LID
+	DLIDPathBits uint8
+	SL           wire.SL
+	PKeyIndex    uint16
+	Port         topology.PortNum
 }
 
 // CompletionOp says what has completed.

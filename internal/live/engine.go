@@ -26,7 +26,8 @@ const (
 // Options say how to start an [Engine].
 type Options struct {
 	// Seed makes keys and QP numbers repeatable. If it is nil they are unpredictable.
-	Seed *uint64
+	Seed    *uint64
+	Routing fabric.Routing
 	// Capture, if set, records every packet.
 	Capture *Capture
 }
@@ -57,7 +58,7 @@ func Start(desc *topology.Fabric, opts Options) (*Engine, error) {
 	} else {
 		rand.Read(seed[:])
 	}
-	f, err := fabric.New(desc, fabric.Options{Clock: event.NewLiveClock(), Seed: seed, Burst: burst})
+	f, err := fabric.New(desc, fabric.Options{Clock: event.NewLiveClock(), Seed: seed, Routing: opts.Routing, Burst: burst})
 	if err != nil {
 		return nil, err
 	}

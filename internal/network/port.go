@@ -30,8 +30,9 @@ type Port struct {
 	turn      wire.VL // the lane to try first
 	scheduled bool    // idle is
 
-	// LID is the address of an adapter's port.
+	// LID is the first address of an adapter's port, which has 2 to the power of LMC.
 	LID wire.LID
+	LMC topology.LMC
 	// Sent counts what has left through the port.
 	Sent Traffic
 
@@ -73,6 +74,13 @@ func (p *Port) lane(vl wire.VL) *lane {
 	return l
 }
 
+// Has reports whether a LID is one of the port's.
+func (p *Port) Has(lid wire.LID) bool { return p.LID != 0 && lid>>p.LMC == p.LID>>p.LMC }
+
+// PathBits returns the bits of a LID that tell the port's LIDs apart. Those of
+// its SLID are all that an endpoint chooses: the port stamps the rest.
+func (p *Port) PathBits(lid wire.LID) wire.LID { return lid & (1<<p.LMC - 1) }
+
 // Request tells the port that its endpoint has packets for a lane. Like
 // [Port.Send], it never calls back into the endpoint before it returns.
 func (p *Port) Request(vl wire.VL) {
@@ -87,7 +95,7 @@ func (p *Port) Send(pkt *Packet) {
 }
 
 func (p *Port) admit(pkt *Packet) {
-	pkt.SLID, pkt.VL, pkt.size = p.LID, LaneOf(pkt.SL), int32(pkt.Size())
+	pkt.SLID, pkt.VL, pkt.size = p.LID|p.PathBits(pkt.SLID), LaneOf(pkt.SL), int32(pkt.Size())
 	p.lane(pkt.VL).push(pkt)
 }
 
@@ -131,7 +139,7 @@ func (p *Port) serve(vl wire.VL, now event.Time) bool {
 		return false
 	}
 	switch {
-	case p.sw == nil && l.head.DLID == p.LID && p.LID != 0:
+	case p.sw == nil && p.Has(l.head.DLID):
 		p.transmit(l.pop(), nil, p, now) // loopback: it never reaches the cable
 	case p.peer == nil:
 		p.drop(l.pop(), incident.Cause{Reason: incident.LinkDown})

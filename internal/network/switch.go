@@ -11,7 +11,10 @@ import (
 // by until it has left: so a full output pushes back on the links that feed it.
 type Switch struct {
 	// Table is the linear forwarding table.
-	Table   routing.Table
+	Table routing.Table
+	// Lanes chooses the lane of each hop. If it is nil, a packet keeps its lane.
+	Lanes routing.Lanes
+
 	ports   []Port
 	latency event.Time
 }
@@ -26,6 +29,9 @@ func (s *Switch) forward(in *Port, pkt *Packet) {
 		return
 	}
 	out := &s.ports[port-1]
+	if s.Lanes != nil {
+		pkt.VL = s.Lanes.VL(in.ID.Node, in.ID.Num, out.ID.Num, pkt.SL)
+	}
 	l, now := out.lane(pkt.VL), in.net.Clock.Now()
 	if out.waiting == 0 && out.busyUntil <= now && out.peer != nil && l.spend(pkt, now) {
 		out.transmit(pkt, l, out.peer, now) // There is nothing to arbitrate.

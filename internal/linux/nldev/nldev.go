@@ -121,7 +121,7 @@ func describeDevice(n int, d fabric.Device) []byte {
 	e.Uint64(abi.RDMA_NLDEV_ATTR_CAP_FLAGS, uverbs.Capabilities)
 	e.String(abi.RDMA_NLDEV_ATTR_FW_VERSION, sysfs.FirmwareVersion)
 	e.Uint64(abi.RDMA_NLDEV_ATTR_NODE_GUID, uint64(d.Node.GUID))
-	e.Uint64(abi.RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, uint64(d.Node.GUID))
+	e.Uint64(abi.RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, uint64(d.SystemGUID()))
 	e.Uint8(abi.RDMA_NLDEV_ATTR_DEV_NODE_TYPE, abi.IBV_NODE_CA)
 	e.String(abi.RDMA_NLDEV_ATTR_DEV_PROTOCOL, "ib")
 	return encoded(e)

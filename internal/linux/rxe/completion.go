@@ -29,7 +29,7 @@ func (q *CompletionQueue) Push(c adapter.Completion) bool {
 	wc := abi.WC{
 		WRID: uint64(c.ID), Status: uint32(c.Status), Opcode: uint32(c.Op), VendorErr: uint32(c.Vendor),
 		ByteLen: c.ByteLen, QPNum: uint32(c.QPN), SrcQP: uint32(c.SrcQPN), WCFlags: uint32(c.Flags),
-		PKeyIndex: c.PKeyIndex, SLID: uint16(c.SLID), SL: uint8(c.SL), PortNum: uint8(c.Port),
+		PKeyIndex: c.PKeyIndex, SLID: uint16(c.SLID), SL: uint8(c.SL), DLIDPathBits: c.DLIDPathBits, PortNum: uint8(c.Port),
 	}
 	if c.Flags&adapter.WithInvalidate != 0 {
 		binary.NativeEndian.PutUint32(wc.Ex[:], uint32(c.Invalidated))

@@ -3,6 +3,7 @@
 package sysfs
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -65,9 +66,9 @@ func describe(host *fabric.Host) map[string]attribute {
 func describeDevice(dir directory, host *fabric.Host, d fabric.Device) {
 	dir.fixed("uevent", "NAME=%s", d.Name)
 	dir.fixed("node_type", "%d: CA", abi.IBV_NODE_CA)
-	dir.fixed("node_desc", "%s %s", host.Name, d.Name)
+	dir.fixed("node_desc", "%s", cmp.Or(d.Node.Description, host.Name+" "+d.Name))
 	dir.fixed("node_guid", "%v", wire.GUID(d.Node.GUID))
-	dir.fixed("sys_image_guid", "%v", wire.GUID(d.Node.GUID))
+	dir.fixed("sys_image_guid", "%v", d.SystemGUID())
 	dir.fixed("fw_ver", "%s", FirmwareVersion)
 	dir.fixed("hca_type", "ibfab")
 	dir.fixed("board_id", "IBFAB")
@@ -81,12 +82,12 @@ var stateNames = map[adapter.PortState]string{adapter.PortDown: "DOWN", adapter.
 
 func describePort(dir directory, p *adapter.Port) {
 	dir.fixed("link_layer", "InfiniBand")
-	dir.fixed("lid_mask_count", "0")
 	dir.fixed("sm_sl", "0")
 	dir.fixed("gid_attrs/types/0", "IB/RoCE v1")
 	dir.changing("state", func() string { return fmt.Sprintf("%d: %s", p.State(), stateNames[p.State()]) })
 	dir.changing("phys_state", func() string { return fmt.Sprintf("%d: %[1]v", p.PhysicalState()) })
 	dir.changing("lid", func() string { return fmt.Sprintf("%#x", p.LID) })
+	dir.changing("lid_mask_count", func() string { return strconv.Itoa(int(p.LMC)) })
 	dir.changing("sm_lid", func() string { return fmt.Sprintf("%#x", p.SMLID) })
 	dir.changing("cap_mask", func() string { return fmt.Sprintf("%#08x", p.Capabilities()) })
 	dir.changing("rate", func() string {

@@ -19,7 +19,7 @@ func (c *Context) createAH(_ Caller, req *abi.CreateAH) (resp createAHResp, err 
 	}
 	a, g := &req.Attr, &req.Attr.GRH
 	ah, err := pd.CreateAH(addressVector(abi.QPDest{
-		PortNum: a.PortNum, DLID: a.DLID, SL: a.SL, IsGlobal: a.IsGlobal,
+		PortNum: a.PortNum, DLID: a.DLID, SL: a.SL, SrcPathBits: a.SrcPathBits, IsGlobal: a.IsGlobal,
 		DGID: g.DGID, FlowLabel: g.FlowLabel, SGIDIndex: g.SGIDIndex, HopLimit: g.HopLimit, TrafficClass: g.TrafficClass,
 	}))
 	if err != nil {
@@ -36,7 +36,7 @@ func (c *Context) addressHandle(h abi.Handle) *adapter.AH {
 }
 
 func addressVector(d abi.QPDest) adapter.AddressVector {
-	av := adapter.AddressVector{Port: topology.PortNum(d.PortNum), DLID: wire.LID(d.DLID), SL: wire.SL(d.SL)}
+	av := adapter.AddressVector{Port: topology.PortNum(d.PortNum), DLID: wire.LID(d.DLID), SL: wire.SL(d.SL), SrcPathBits: d.SrcPathBits}
 	if d.IsGlobal != 0 {
 		av.Global, av.DGID, av.SGIDIndex = true, d.DGID, d.SGIDIndex
 		av.FlowLabel, av.HopLimit, av.TrafficClass = d.FlowLabel, d.HopLimit, d.TrafficClass
@@ -46,7 +46,7 @@ func addressVector(d abi.QPDest) adapter.AddressVector {
 
 func qpDest(av adapter.AddressVector) abi.QPDest {
 	return abi.QPDest{
-		PortNum: uint8(av.Port), DLID: uint16(av.DLID), SL: uint8(av.SL), IsGlobal: flag(av.Global),
+		PortNum: uint8(av.Port), DLID: uint16(av.DLID), SL: uint8(av.SL), SrcPathBits: av.SrcPathBits, IsGlobal: flag(av.Global),
 		DGID: av.DGID, FlowLabel: av.FlowLabel, SGIDIndex: av.SGIDIndex, HopLimit: av.HopLimit, TrafficClass: av.TrafficClass,
 	}
 }

@@ -42,10 +42,11 @@ func (c *Context) getContext(from Caller, _ *abi.Bare) (abi.GetContextResp, erro
 }
 
 func (c *Context) queryDevice(Caller, *abi.Bare) (abi.QueryDeviceResp, error) {
-	var guid [8]byte
+	var guid, system [8]byte
 	binary.BigEndian.PutUint64(guid[:], uint64(c.device.Node.GUID))
+	binary.BigEndian.PutUint64(system[:], uint64(c.device.SystemGUID()))
 	return abi.QueryDeviceResp{
-		FwVer: adapter.FirmwareMajor << 32, NodeGUID: guid, SysImageGUID: guid,
+		FwVer: adapter.FirmwareMajor << 32, NodeGUID: guid, SysImageGUID: system,
 		VendorID: adapter.VendorID, VendorPartID: adapter.VendorPartID,
 		DeviceCapFlags: Capabilities, AtomicCap: abi.IBV_ATOMIC_HCA,
 		MaxMRSize: math.MaxUint64, PageSizeCap: math.MaxUint64 &^ 4095,
@@ -88,7 +89,7 @@ func describePort(p *adapter.Port) abi.QueryPortRespEx {
 		ActiveSpeedEx: speedBits[link.Speed],
 		LegacyResp: abi.QueryPortResp{
 			State: uint8(p.State()), PhysState: uint8(p.PhysicalState()), LinkLayer: abi.IBV_LINK_LAYER_INFINIBAND,
-			LID: uint16(p.LID), SMLID: uint16(p.SMLID), SubnetTimeout: subnetTimeout,
+			LID: uint16(p.LID), LMC: uint8(p.LMC), SMLID: uint16(p.SMLID), SubnetTimeout: subnetTimeout,
 			ActiveWidth: widthBits[link.Width], ActiveSpeed: uint8(speedBits[min(link.Speed, topology.NDR)]),
 			MaxMTU: uint8(adapter.MaxMTU), ActiveMTU: uint8(adapter.MaxMTU), MaxMsgSz: adapter.MaxMessage,
 			MaxVLNum:     uint8(bits.Len(network.DataLanes)),

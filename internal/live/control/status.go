@@ -17,6 +17,9 @@ type Status struct {
 	PID      proc.PID `json:"pid"`
 	Switches int      `json:"switches"`
 	Links    int      `json:"links"`
+	// Engine made the routes, and Why says why they were assumed.
+	Engine string `json:"engine"`
+	Why    string `json:"why"`
 	// OpenDevices counts the contexts that programs have open.
 	OpenDevices int             `json:"open_devices"`
 	Hosts       []HostStatus    `json:"hosts"`

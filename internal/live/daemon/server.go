@@ -83,7 +83,7 @@ func newServer(parent *os.File, dir rundir.Dir) (s *server, err error) {
 	if err := gob.NewDecoder(parent).Decode(&b); err != nil {
 		return nil, err
 	}
-	var opts live.Options
+	opts := live.Options{Routing: b.Routing}
 	if b.Seeded {
 		opts.Seed = cmp.Or(b.Seed, new(uint64))
 	}

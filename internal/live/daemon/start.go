@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/linux/proc"
 	"github.com/ibfab/ibfab/internal/linux/trap"
 	"github.com/ibfab/ibfab/internal/live/job"
@@ -29,6 +30,7 @@ import (
 type Config struct {
 	Name        rundir.Name
 	Description *topology.Fabric
+	Routing     fabric.Routing
 	Seed        *uint64
 	// Capture is the path of a pcap file to write, or empty.
 	Capture string

@@ -13,6 +13,7 @@ func (s *server) status() *control.Status {
 	desc := s.engine.Description
 	status := &control.Status{
 		Name: string(s.name), Fabric: desc.Name, PID: s.hello.PID, Links: len(desc.Links),
+		Engine: string(s.engine.Routes.Engine), Why: s.engine.Routes.Why,
 		OpenDevices: s.kernel.OpenDevices(), Programs: s.programs.list(),
 	}
 	for _, node := range desc.Nodes {
