@@ -81,6 +81,15 @@ linters:
           allow:
             - github.com/ibfab/ibfab/internal/wire
             - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/routing
+        check:
+          list-mode: lax
+          files: ["**/internal/check/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/routing
         incident:
           list-mode: lax
           files: ["**/internal/incident/**", "!$test"]
@@ -159,6 +168,14 @@ linters:
             - github.com/ibfab/ibfab/internal/fabric
             - github.com/ibfab/ibfab/internal/linux
             - github.com/ibfab/ibfab/internal/live
+        report:
+          list-mode: lax
+          files: ["**/internal/report/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/routing
+            - github.com/ibfab/ibfab/internal/check
         root:
           list-mode: lax
           files: ["**/ibfab.go", "!$test"]

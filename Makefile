@@ -2,9 +2,9 @@ export CGO_ENABLED := 0
 
 # Debian and Ubuntu packages. ibfab itself needs none: these are the programs that run on it.
 DEMO_PACKAGES  := perftest ibverbs-providers
-BENCH_PACKAGES := $(DEMO_PACKAGES) qperf
+BENCH_PACKAGES := $(DEMO_PACKAGES) qperf opensm ibsim-utils
 TEST_PACKAGES  := $(DEMO_PACKAGES) ibverbs-utils infiniband-diags rdma-core python3-pyverbs \
-                  iproute2 qperf tshark gcc libc6-dev libibverbs-dev
+                  iproute2 qperf opensm ibsim-utils tshark gcc libc6-dev libibverbs-dev
 
 GOLANGCI_LINT ?= golangci-lint
 
@@ -28,7 +28,7 @@ lint:
 
 bench: build
 	@scripts/need-packages $(BENCH_PACKAGES)
-	go run ./bench -ibfab bin/ibfab
+	PATH="$$PATH:/usr/sbin" go run ./bench -ibfab bin/ibfab $(BENCH_FLAGS)
 
 clean:
 	rm -rf bin

@@ -14,12 +14,6 @@ import (
 	"github.com/ibfab/ibfab/internal/linux/proc"
 )
 
-func startTime() (float64, error) {
-	start := time.Now()
-	err := exec.Command(*ibfab, "run", "--", "true").Run()
-	return time.Since(start).Seconds() * 1e3, err
-}
-
 // duringRun calls measure with every process of an `ibfab run` whose program is waiting.
 func duringRun(measure func([]proc.PID) (float64, error)) (float64, error) {
 	cmd := exec.Command(*ibfab, "run", "--", "sh", "-c", "echo ready; read line; exit 0")

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench measures a live fabric beside TCP on loopback, in one run.
+// Command bench measures a live fabric beside TCP on loopback, and routing beside OpenSM, in one run.
 // Timings on one machine vary from minute to minute, so the two take turns, and
 // each figure is the median of its rounds.
 package main
@@ -11,12 +11,17 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"text/tabwriter"
 )
 
 var (
 	ibfab  = flag.String("ibfab", "bin/ibfab", "the `binary` to measure")
 	qperf  = flag.String("qperf", "qperf", "the `binary` that measures TCP")
+	opensm = flag.String("opensm", "opensm", "the `binary` whose routing is measured")
+	ibsim  = flag.String("ibsim", "ibsim", "the `binary` that OpenSM runs over, with ibsim-run beside it")
+	dump   = flag.String("dump", "fattree:hosts=2328", "a large `fabric` to start a program on")
+	only   = flag.String("only", "", "measure only the figures whose name has this `text`")
 	rounds = flag.Int("rounds", 7, "how many times to measure each figure")
 )
 
@@ -30,13 +35,20 @@ type figure struct {
 
 func figures(tcp *tcpPeer) []figure {
 	return []figure{
-		{"ib_write_lat, mean", "µs", writeLatency, tcp.latency, "≤ 0.4 × TCP", func(r float64) bool { return r <= 0.4 }},
+		{"ib_write_lat, mean", "µs", writeLatency, tcp.latency, "≤ 0.4 × TCP", atMost(0.4)},
 		{"ib_write_bw, 1 MiB", "Gb/s", writeBandwidth, tcp.bandwidth, "≥ 1.3 × TCP", func(r float64) bool { return r >= 1.3 }},
-		{"run -- true, time", "ms", startTime, nil, "< 100", func(v float64) bool { return v < 100 }},
-		{"run, resident in all processes", "MiB", residentMemory, nil, "< 40", func(v float64) bool { return v < 40 }},
-		{"idle fabric, CPU in a second", "ms", idleCPU, nil, "0", func(v float64) bool { return v == 0 }},
+		{"run -- true", "s", commandTime("run", "--", "true"), nil, "≤ 0.1", atMost(0.1)},
+		{"run, resident in all processes", "MiB", residentMemory, nil, "≤ 40", atMost(40)},
+		{"idle fabric, CPU in a second", "ms", idleCPU, nil, "0", atMost(0)},
+		{"large: run -- true", "s", commandTime("run", "-f", *dump, "--", "true"), nil, "≤ 2", atMost(2)},
+		{"large: route 8,192 hosts", "s", routeTime(largeTree), openSMTime, "≤ 0.1 × OpenSM", atMost(0.1)},
+		{"large: route 32,768 adapters", "s", routeTime(largestTree), nil, "≤ 3", atMost(3)},
+		{"large: check 32,768 adapters", "s", commandTime("check", largestTree), nil, "≤ 15", atMost(15)},
+		{"large: check 32,768 adapters", "MiB", commandMemory("check", largestTree), nil, "≤ 2048", atMost(2048)},
 	}
 }
+
+func atMost(limit float64) func(float64) bool { return func(v float64) bool { return v <= limit } }
 
 func main() {
 	log.SetFlags(0)
@@ -54,8 +66,11 @@ func run() error {
 	defer tcp.stop()
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tibfab (range)\tTCP (range)\tratio\ttarget")
+	fmt.Fprintln(table, "\tibfab (range)\tpeer (range)\tratio\ttarget")
 	for _, f := range figures(tcp) {
+		if !strings.Contains(f.name, *only) {
+			continue
+		}
 		log.Printf("measuring %s", f.name)
 		var ours, peer samples
 		for range max(1, *rounds) {
@@ -98,5 +113,5 @@ func (s samples) String() string {
 	if len(s) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.1f (%.1f–%.1f)", s.median(), s[0], s[len(s)-1])
+	return fmt.Sprintf("%.3g (%.3g–%.3g)", s.median(), s[0], s[len(s)-1])
 }

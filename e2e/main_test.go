@@ -5,7 +5,8 @@
 //
 // A test skips if a program that it needs is missing, or fails if
 // IBFAB_TEST_STRICT is 1. IBFAB_TEST_RDMA_CORE_BIN may name the bin directory of
-// another rdma-core to try. The flag -short leaves out the long tests.
+// another rdma-core to try, and IBFAB_TEST_DATA a folder of real dumps.
+// The flag -short leaves out the long tests.
 //
 // RDMA programs poll, so the tests run one at a time. None asserts how long anything takes.
 package e2e
@@ -99,7 +100,7 @@ var buildIbfab = sync.OnceValue(func() error {
 // packages are the Debian packages of what the tests need, by a program's name or its prefix.
 var packages = map[string]string{
 	"ibv_": "ibverbs-utils", "ib_": "perftest", "ibstat": "infiniband-diags", "rdma": "iproute2", "qperf": "qperf",
-	"tshark": "tshark", "cc": "gcc", "dash": "dash", "bash": "bash",
+	"ibsim": "ibsim-utils", "opensm": "opensm", "tshark": "tshark", "cc": "gcc", "dash": "dash", "bash": "bash",
 }
 
 // need ends a test unless the programs are installed.

@@ -41,8 +41,8 @@ func Main() {
 		Use:   "ibfab",
 		Short: "An InfiniBand fabric in software",
 		Long: "ibfab runs unmodified RDMA programs on a software InfiniBand fabric,\n" +
-			"with no hardware, kernel module or root.",
-		Example:           "  ibfab pair -- ib_write_bw\n  ibfab run -- ibv_devinfo",
+			"with no hardware, kernel module or root. It also checks and routes real fabrics, from their dumps.",
+		Example:           "  ibfab pair -- ib_write_bw\n  ibfab run -- ibv_devinfo\n  ibfab check cluster.txt",
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -54,6 +54,7 @@ func Main() {
 	root.SetFlagErrorFunc(usageError)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(liveCommands()...)
+	root.AddCommand(checkCommand(), routeCommand(), topoCommand())
 
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -90,3 +91,15 @@ func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "ibfab: "+format+
 func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }
+
+// exactArgs checks the number of arguments, and says what they should have been.
+func exactArgs(n int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return usageError(cmd, fmt.Errorf("%s takes %s", cmd.Name(), what))
+		}
+		return nil
+	}
+}
+
+var noArgs = exactArgs(0, "no arguments")

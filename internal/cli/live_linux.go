@@ -49,6 +49,7 @@ func (n *nameFlag) dial() (*control.Client, error) {
 // startFlags are the flags of the commands that start a fabric.
 type startFlags struct {
 	nameFlag
+	fabricFlags
 	cmd                      *cobra.Command
 	fabric, pcap, deviceName string
 	seed                     uint64
@@ -58,8 +59,9 @@ type startFlags struct {
 func (s *startFlags) addTo(cmd *cobra.Command) {
 	s.cmd = cmd
 	s.nameFlag.addTo(cmd)
+	s.fabricFlags.addTo(cmd)
 	f := cmd.Flags()
-	f.StringVarP(&s.fabric, "fabric", "f", "small", "a preset such as fattree:hosts=128, a YAML `file`, or - for standard input")
+	f.StringVarP(&s.fabric, "fabric", "f", "small", "a preset such as fattree:hosts=128, a YAML `file` or a dump, or - for standard input")
 	f.StringVar(&s.pcap, "pcap", "", "write every packet to a `file` that Wireshark reads")
 	f.Uint64Var(&s.seed, "seed", 0, "make keys and QP numbers repeatable, from a `number`")
 	f.StringVar(&s.deviceName, "device-name", "", "name each host's devices by a `pattern` such as mlx5_%d")
@@ -67,9 +69,13 @@ func (s *startFlags) addTo(cmd *cobra.Command) {
 }
 
 func (s *startFlags) config() (daemon.Config, error) {
-	desc, err := topology.Load(s.fabric)
+	desc, routes, err := s.load(s.fabric)
 	if err != nil {
 		return daemon.Config{}, err
+	}
+	warnOfNotes(desc)
+	if len(desc.Hosts) == 0 {
+		return daemon.Config{}, fmt.Errorf("%s has no host to run programs on; give a dump that includes the adapters", desc.Name)
 	}
 	if s.deviceName != "" {
 		for _, h := range desc.Hosts {
@@ -86,7 +92,7 @@ func (s *startFlags) config() (daemon.Config, error) {
 			return daemon.Config{}, fmt.Errorf("--addr %s: %w", choice, err)
 		}
 	}
-	config := daemon.Config{Name: s.name(), Description: desc, Capture: s.pcap}
+	config := daemon.Config{Name: s.name(), Description: desc, Routing: routes, Capture: s.pcap}
 	if s.cmd.Flags().Changed("seed") {
 		config.Seed = &s.seed
 	}
@@ -120,15 +126,3 @@ func isLocal(addr netip.Addr) bool {
 		return err == nil && prefix.Addr() == addr
 	})
 }
-
-// exactArgs checks the number of arguments, and says what they should have been.
-func exactArgs(n int, what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != n {
-			return usageError(cmd, fmt.Errorf("%s takes %s", cmd.Name(), what))
-		}
-		return nil
-	}
-}
-
-var noArgs = exactArgs(0, "no arguments")

@@ -6,15 +6,18 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/live/control"
 	"github.com/ibfab/ibfab/internal/live/daemon"
 	"github.com/ibfab/ibfab/internal/live/job"
 	"github.com/ibfab/ibfab/internal/live/rundir"
+	"github.com/ibfab/ibfab/topology"
 )
 
 // programCommand completes a command whose arguments end with a program, and whose status is the program's.
@@ -69,6 +72,9 @@ func withPrivateFabric(config daemon.Config, named bool, run func(rundir.Name, *
 	if err != nil {
 		return 0, err
 	}
+	if slices.ContainsFunc(config.Description.Nodes, func(n topology.Node) bool { return n.Description != "" }) {
+		warn("%s", routesOf(config.Name)) // A real cluster has routes of its own, which these may not be.
+	}
 	j := job.New(config.Name)
 	status, err := run(config.Name, j)
 	j.Close()
@@ -76,6 +82,19 @@ func withPrivateFabric(config daemon.Config, named bool, run func(rundir.Name, *
 		err = stopped
 	}
 	return status, err
+}
+
+// routesOf says whose routing a running fabric has assumed.
+func routesOf(fabric rundir.Name) string {
+	c, err := control.Dial(fabric)
+	if err != nil {
+		return err.Error()
+	}
+	status, err := c.Status()
+	if err != nil {
+		return err.Error()
+	}
+	return routedBy(status.Engine, status.Why)
 }
 
 // privateName is unique even among containers that share a directory, and so can share a process id.

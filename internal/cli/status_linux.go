@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -44,15 +43,14 @@ func printStatusJSON(w io.Writer, s *control.Status) error {
 	// Scripts should find an empty list, not null.
 	s.Programs = append([]control.ProgramStatus{}, s.Programs...)
 	s.Incidents = append([]control.IncidentCount{}, s.Incidents...)
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	return e.Encode(s)
+	return printJSON(w, s)
 }
 
 func printStatus(out io.Writer, s *control.Status) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "Fabric %q is up, as process %d: %s, with %s, %s and %s.\n", s.Name, s.PID, s.Fabric,
 		count(len(s.Hosts), "host", "hosts"), count(s.Switches, "switch", "switches"), count(s.Links, "link", "links"))
+	fmt.Fprintln(w, routedBy(s.Engine, s.Why))
 
 	fmt.Fprintln(w, "\nHOST\tADDRESS\tPORT\tSTATE\tLID\tLINK\tQPS\tPACKETS SENT")
 	for _, h := range s.Hosts {

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"encoding/json"
+	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,6 +15,18 @@ func count(n int, one, many string) string {
 		return "1 " + one
 	}
 	return strconv.Itoa(n) + " " + many
+}
+
+// routedBy says whose routing was assumed.
+func routedBy[Engine ~string](engine Engine, why string) string {
+	return oneLine(fmt.Sprintf("Routes: %s (%s).", engine, why))
+}
+
+func printJSON[T any](w io.Writer, v T) error {
+	e := json.NewEncoder(w)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return e.Encode(v)
 }
 
 // oneLine keeps a user's text from breaking a table or steering the terminal.

@@ -29,8 +29,9 @@ func upCommand() *cobra.Command {
 				return err
 			}
 			hosts := config.Description.Hosts
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Fabric %q is up: %s, with %s (%s to %s).\n",
-				config.Name, config.Description.Name, count(len(hosts), "host", "hosts"), hosts[0].Name, hosts[len(hosts)-1].Name)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Fabric %q is up: %s, with %s (%s to %s).\n%s\n",
+				config.Name, config.Description.Name, count(len(hosts), "host", "hosts"), hosts[0].Name, hosts[len(hosts)-1].Name,
+				routesOf(config.Name))
 			return err
 		},
 	}
