@@ -116,6 +116,9 @@ func (c *checker) hasCreditLoop() bool {
 					if lanes := c.routes.Lanes; lanes != nil {
 						next.lane = lanes.VL(out.Node, c.peer(held.Port).Num, out.Num, lanes.SL(c.peer(from).Node, c.peer(to).Node))
 					}
+					if next.lane > 0 && int(next.lane) >= c.routes.Lanes.Count() {
+						return true // there is no such buffer to wait for
+					}
 					if !slices.Contains(waits[held], next) {
 						waits[held] = append(waits[held], next)
 					}

@@ -139,7 +139,7 @@ func randomFabric(t *rapid.T) *topology.Fabric {
 	case 2:
 		spec = fmt.Sprintf("torus:dims=%dx%d", draw(2, 7), draw(2, 5)) + []string{"", "x2"}[draw(0, 1)]
 	case 3:
-		groups, switches := draw(2, 6), draw(1, 4)
+		groups, switches := draw(2, 9), draw(1, 4)
 		spec = fmt.Sprintf("dragonfly:groups=%d,switches=%d,hosts=%d", groups, switches, groups*switches)
 	default:
 		return randomGraph(t)

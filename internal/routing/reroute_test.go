@@ -73,6 +73,19 @@ func TestOneLostUplinkChangesLittle(t *testing.T) {
 	}
 }
 
+func TestOneLostLinkKeepsTheEngine(t *testing.T) {
+	for _, spec := range []string{"torus:dims=6x5", "dragonfly:groups=9,switches=4,hosts=36"} {
+		old := route(t, load(t, spec), Options{})
+		for _, lost := range old.Links {
+			c := reroute(t, old, without(old.Fabric, func(l topology.Link) bool { return l == lost }))
+			wantSound(t, c)
+			if share := changedShare(old.routes, c.routes); c.routes.Engine != old.routes.Engine || share > 0.1 {
+				t.Errorf("%s without %s: %s changes %.1f%% of the entries", spec, old.PortName(lost.A), c.routes.Engine, 100*share)
+			}
+		}
+	}
+}
+
 func TestRerouteNeedsTheSameNodes(t *testing.T) {
 	c := route(t, load(t, "small"), Options{})
 	other := *c.Fabric

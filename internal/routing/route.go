@@ -83,7 +83,7 @@ func choose(f *topology.Fabric, g *graph) *plan {
 	case topology.Torus:
 		engine, misfit = DimensionOrder, "dimension order does not fit this torus"
 	case topology.Dragonfly:
-		engine, misfit = Dragonfly, "minimal routing does not fit this dragonfly"
+		engine, misfit = Dragonfly, "the dragonfly engine does not fit this fabric"
 	}
 	p, err := planners[engine](f, g)
 	if err != nil {

@@ -63,7 +63,9 @@ func TestAutoSaysWhy(t *testing.T) {
 		{withoutFirstTrunk(load(t, "torus:dims=6x5")), DimensionOrder, "a torus of 2 dimensions"},
 		{withoutTrunks(load(t, "torus:dims=6x5"), 0.3), UpDown, "lost links cut a ring"},
 		{load(t, dragonfly), Dragonfly, "a dragonfly of 9 groups"},
-		{withoutTrunks(load(t, dragonfly), 0.1), UpDown, "no minimal path is left"},
+		{withoutTrunks(load(t, dragonfly), 0.1), Dragonfly, "a dragonfly of 9 groups"},
+		{withoutTrunks(load(t, "dragonfly:groups=19,switches=6,hosts=114"), 0.1), Dragonfly, "a dragonfly of 19 groups"},
+		{withoutTrunks(load(t, dragonfly), 0.5), UpDown, "no minimal path or short detour is left"},
 		{shapeless(load(t, "torus:dims=4x4")), UpDown, "not a tree"},
 		{shapeless(load(t, dragonfly)), UpDown, "not a tree"},
 	} {
