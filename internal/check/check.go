@@ -46,7 +46,7 @@ func Run(in Input) (*Report, error) {
 	r.Routing = Routing{Engine: now.routes.Engine, Why: now.routes.Why, Lanes: now.waits.lanes}
 	r.UnreachablePairs, r.SplitPairs, r.Pairs = now.unreachable(), w.splitPairs(), w.pairs()
 	r.Hops, r.RoutesPerLink = now.hopFigures(), now.loadFigures()
-	r.Shift, r.Random = permute(now, in.Seed)
+	r.Shift, r.Random = permute(now, tiers.lineUp(), in.Seed)
 	r.Oversubscription = tiers.oversubscription()
 
 	loop := now.creditLoop()

@@ -54,20 +54,33 @@ func TestFindings(t *testing.T) {
 		{"a class of split ports", tree, func(f *topology.Fabric) { narrow(f, 2, "host0", "host4", "host8", "host12", "host16") }, nil},
 		{"a fault within a class", tree, func(f *topology.Fabric) { narrow(f, 2, "host0", "host4", "host8", "host12"); narrow(f, 1, "host16") },
 			[]string{"warning slow-link: host16:1 -- leaf4:1 runs at 1x NDR, not 4x NDR"}},
+		{"many on one lane", "small", func(f *topology.Fabric) { narrow(f, 1, "host0", "host1", "host4", "host5") }, []string{
+			"warning slow-link: host0:1 -- leaf0:1 runs at 1x NDR, not 4x NDR", "warning slow-link: host1:1 -- leaf0:2 runs at 1x NDR, not 4x NDR",
+			"warning slow-link: host4:1 -- leaf1:1 runs at 1x NDR, not 4x NDR", "warning slow-link: host5:1 -- leaf1:2 runs at 1x NDR, not 4x NDR",
+			"info single-point-of-failure: without the switch spine0, 4 adapter ports are cut off from the rest"}},
 		{"an older leaf", tree, func(f *topology.Fabric) {
 			for port := range 8 {
 				l, _ := cable(t, f, fmt.Sprint("leaf3:", port+1))
 				l.Speed = topology.EDR
 			}
 		}, nil},
+		{"an older spine", "fattree:hosts=18,radix=6", func(f *topology.Fabric) {
+			for _, port := range []string{"1", "2", "3", "4", "5", "6"} {
+				l, _ := cable(t, f, "spine0:"+port)
+				l.Speed = topology.EDR
+			}
+		}, []string{
+			"warning slow-link: leaf0:4 -- spine0:1 runs at 4x EDR, not 4x NDR", "warning slow-link: leaf1:4 -- spine0:2 runs at 4x EDR, not 4x NDR",
+			"warning slow-link: leaf2:4 -- spine0:3 runs at 4x EDR, not 4x NDR", "warning slow-link: leaf3:4 -- spine0:4 runs at 4x EDR, not 4x NDR",
+			"warning slow-link: leaf4:4 -- spine0:5 runs at 4x EDR, not 4x NDR", "warning slow-link: leaf5:4 -- spine0:6 runs at 4x EDR, not 4x NDR"}},
 		{"missing uplink", tree, func(f *topology.Fabric) { unplug(t, f, "leaf2:6") },
-			[]string{"warning uneven-uplinks: leaf2 has 3 uplinks, not 4 (0 of 1 to spine1); no link on leaf2:6"}},
+			[]string{"warning uneven-uplinks: leaf2 has 3 uplinks, not 4 (0 of 1 to spine1); no link on port 6"}},
 		{"crossed uplinks", tree, func(f *topology.Fabric) { swap(t, f, "leaf0:5", "leaf1:6") }, []string{
 			"warning uneven-uplinks: leaf0 has 0 of 1 to spine0, but 2 of 1 to spine1",
 			"warning uneven-uplinks: leaf1 has 0 of 1 to spine1, but 2 of 1 to spine0"}},
 		{"an empty leaf", tree, func(f *topology.Fabric) { unplug(t, f, "leaf7:[1-4]") }, nil},
 		{"last uplink", tree, func(f *topology.Fabric) { unplug(t, f, "leaf0:[6-8]") }, []string{
-			"warning uneven-uplinks: leaf0 has 1 uplink, not 4 (0 of 1 to spine1, 0 of 1 to spine2, 0 of 1 to spine3); no link on leaf0:6, leaf0:7, leaf0:8",
+			"warning uneven-uplinks: leaf0 has 1 uplink, not 4 (0 of 1 to spine1, 0 of 1 to spine2, 0 of 1 to spine3); no link on port 6, 7, 8",
 			"warning single-point-of-failure: without the link leaf0:5 -- spine0:1, 4 adapter ports are cut off from the rest"}},
 		{"swapped rails", rails + railSpines, func(f *topology.Fabric) { swap(t, f, "host2/ibfab0", "host2/ibfab1") }, []string{
 			"warning wrong-rail: host2/ibfab0:1 is on leaf1:3, where 3 of 4 adapters are ibfab1; swap it with host2/ibfab1:1",

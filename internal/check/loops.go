@@ -51,21 +51,22 @@ func (g *waitGraph) add(buffer, onward int32) {
 	g.edges[int(buffer)*g.words+int(onward>>6)] |= 1 << (onward & 63)
 }
 
-// addRoute records the waits on the route from the ends on one switch to a target on another.
-// Without a mapping it does nothing: the walker then adds each wait once for all routes.
+// addRoute records the waits on the route from the ends on one switch to another end, lane by lane.
 func (g *waitGraph) addRoute(steps []step, round, from, to int32) {
-	if g.mapping != nil && steps[from].channel != none {
-		g.addLanes(steps, round, from, to)
-	}
-}
-
-func (g *waitGraph) addLanes(steps []step, round, from, to int32) {
-	sl := g.mapping.SL(g.switches[from], g.switches[to]) % serviceLevels
 	first := steps[from].channel
+	if first == none {
+		return
+	}
+	sl := g.mapping.SL(g.switches[from], g.switches[g.ends[to].sw]) % serviceLevels
 	entering := &g.entering[first][sl]
+	if g.ends[to].sw == from {
+		entering = new(uint16) // the target does not send, so the set holds for no other
+	}
 	if *entering == 0 {
 		for _, e := range g.attached[from] {
-			*entering |= 1 << g.lane(from, g.ends[e].channel, first, sl)
+			if e != to {
+				*entering |= 1 << g.lane(from, g.ends[e].channel, first, sl)
+			}
 		}
 	}
 	for set := *entering; set != 0; set &= set - 1 {

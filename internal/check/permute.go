@@ -1,12 +1,16 @@
 package check
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+	"slices"
+)
 
-// These bound the time that permutations take. All shifts are tried up to 2,508 ends.
+// These bound the time that permutations take.
 const (
-	shiftFlows   = 6 << 20
-	randomFlows  = 1 << 20
-	randomTrials = 100
+	allShiftsUpTo = 2500    // ends
+	shiftFlows    = 2 << 20 // in a sample of shifts
+	randomFlows   = 1 << 20
+	randomTrials  = 100
 )
 
 // traffic counts the flows on each channel, one permutation at a time.
@@ -21,15 +25,45 @@ type traffic struct {
 	sum    int64
 }
 
-// permute tries shifts, in which end i sends to end i+k, and random permutations.
-func permute(st *state, seed uint64) (shift, random Permutations) {
-	t := traffic{state: st, longest: st.hopFigures().Max, flows: make([]int32, len(st.owner))}
-	var ends []int32
-	for i, e := range st.ends {
-		t.lids = append(t.lids, int32(st.routes.LIDs.Of(e.port)))
-		if e.sw != none {
-			ends = append(ends, int32(i))
+// lineUp lists the ends on switches pod by pod and leaf by leaf, as a job would be placed, and otherwise by host.
+func (t *tiers) lineUp() []int32 {
+	pods := t.siblings()
+	podOf := nones(len(t.switches))
+	for i, pod := range pods {
+		for _, s := range pod {
+			podOf[s] = int32(i)
 		}
+	}
+	// The switches of a pod, or one switch that is in none, in the order that hosts first use them.
+	var groups [][]int32
+	groupOf, seen := nones(len(pods)), make([]bool, len(t.switches))
+	for _, e := range t.ends {
+		if e.sw == none || seen[e.sw] {
+			continue
+		}
+		seen[e.sw] = true
+		pod := podOf[e.sw]
+		if pod != none && groupOf[pod] != none {
+			groups[groupOf[pod]] = append(groups[groupOf[pod]], e.sw)
+			continue
+		}
+		if pod != none {
+			groupOf[pod] = int32(len(groups))
+		}
+		groups = append(groups, []int32{e.sw})
+	}
+	var ends []int32
+	for _, s := range slices.Concat(groups...) {
+		ends = append(ends, t.attached[s]...)
+	}
+	return ends
+}
+
+// permute tries shifts, in which ends[i] sends to ends[i+k], and random permutations.
+func permute(st *state, ends []int32, seed uint64) (shift, random Permutations) {
+	t := traffic{state: st, longest: st.hopFigures().Max, flows: make([]int32, len(st.owner))}
+	for _, e := range st.ends {
+		t.lids = append(t.lids, int32(st.routes.LIDs.Of(e.port)))
 	}
 	n := len(ends)
 	if n < 2 {
@@ -38,13 +72,11 @@ func permute(st *state, seed uint64) (shift, random Permutations) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	to := make([]int32, n)
 
-	shifts := rng.Perm(n - 1)[:min(n-1, max(1, shiftFlows/n))]
-	if len(shifts) == n-1 {
-		// The seed must not decide which of several equally bad links is named.
-		for i := range shifts {
-			shifts[i] = i
-		}
+	shifts := rng.Perm(n - 1)
+	if n > allShiftsUpTo {
+		shifts = shifts[:max(1, shiftFlows/n)]
 	}
+	slices.Sort(shifts) // or the seed would decide which of several equally bad links is named
 	for _, k := range shifts {
 		copy(to[copy(to, ends[k+1:]):], ends)
 		t.try(ends, to)

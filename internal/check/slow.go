@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/ibfab/ibfab/topology"
 )
@@ -75,7 +76,7 @@ func slowLinks(t *tiers) []Finding {
 		if !ok || !t.listed(c) {
 			continue
 		}
-		if usual := sp.expected(c, r); t.rate(c) < usual && !sp.meant(c, r) {
+		if usual := sp.expected(c, r); t.rate(c) < usual && !sp.meant(c, r, usual) {
 			l, ports := t.fabric.Links[t.link[c]], []string{t.channelName(c), t.fabric.PortName(t.far[c])}
 			if t.next[c] == none {
 				ports[0], ports[1] = ports[1], ports[0]
@@ -92,12 +93,15 @@ func slowLinks(t *tiers) []Finding {
 // expected returns the rate that a link's neighbours have, as far as its switches show that they can run at it.
 func (sp speeds) expected(c int32, r role) topology.Rate {
 	usual, _ := commonest(sp.counts[speedsKey{r, none}])
-	limit := sp.fastest[sp.owner[c]]
+	limit := topology.Rate(math.MaxInt64)
 	for _, s := range [...]int32{sp.owner[c], sp.next[c]} {
 		if s == none {
 			continue
 		}
-		limit = min(limit, sp.fastest[s])
+		// An old leaf slows only its own hosts. An old spine slows everybody, and is worth a word.
+		if r.lower == adapterTier || r.lower == r.upper || sp.tier[s] == r.lower {
+			limit = min(limit, sp.fastest[s])
+		}
 		// One faster link is no standard for the others.
 		if local, n := commonest(sp.counts[speedsKey{r, s}]); n > 1 {
 			usual = max(usual, local)
@@ -107,13 +111,18 @@ func (sp speeds) expected(c int32, r role) topology.Rate {
 }
 
 // meant reports whether so many links are as slow as this one that they are a class of equipment and no fault.
-func (sp speeds) meant(c int32, r role) bool {
+func (sp speeds) meant(c int32, r role, usual topology.Rate) bool {
+	if sp.fabric.Links[sp.link[c]].Width == 1 {
+		return false // what a link falls back to when lanes fail
+	}
 	rate := sp.rate(c)
 	all, local := sp.counts[speedsKey{r, none}], sp.counts[speedsKey{r, sp.owner[c]}]
 	if r.lower != adapterTier {
 		return all[rate] >= 8 && 4*all[rate] >= all.total()
 	}
-	return all[rate] >= 4 && 10*all[rate] >= all.total() || local[rate] >= 4 && 4*local[rate] >= local.total()
+	everywhere := all[rate] >= 4 && 10*all[rate] >= all.total()
+	here := local[rate] >= 4 && 4*local[rate] >= local.total() && 4*rate >= usual
+	return everywhere || here
 }
 
 func speedName(l topology.Link) string { return fmt.Sprintf("%dx %s", l.Width, l.Speed) }

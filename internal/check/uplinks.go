@@ -4,28 +4,36 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 )
 
-// unevenUplinks compares each switch of a tree with its siblings: those of its tier that hang under the same switches.
+// unevenUplinks compares each switch of a tree with its siblings.
 func unevenUplinks(t *tiers) []Finding {
-	if !t.tree {
-		return nil
-	}
-	var items []Item
+	byMissing := make(map[int][]Item)
 	for _, siblings := range t.siblings() {
 		f := newFamily(t, siblings)
 		for _, s := range siblings {
 			if item, uneven := f.judge(s); uneven {
-				items = append(items, item)
+				missing := f.usual - len(t.uplinks(s))
+				byMissing[missing] = append(byMissing[missing], item)
 			}
 		}
+	}
+	var items []Item
+	for _, missing := range slices.Backward(slices.Sorted(maps.Keys(byMissing))) {
+		items = append(items, byMissing[missing]...)
 	}
 	return group(UnevenUplinks, Warning,
 		counted(len(items), "switch has fewer or less even uplinks than its peers", "switches have fewer or less even uplinks than their peers"),
 		"look for cables that are down, missing or in the wrong switch; until then the remaining uplinks carry more", items)
 }
 
+// siblings returns the sets of switches that hang under the same switches, such as the leaves of a pod.
 func (t *tiers) siblings() [][]int32 {
+	if !t.tree {
+		return nil
+	}
 	var groups [][]int32
 	grouped, passed := make([]bool, len(t.switches)), make([]bool, len(t.switches))
 	for _, first := range t.upwards {
@@ -58,10 +66,10 @@ func (t *tiers) siblings() [][]int32 {
 // family is what is usual among siblings.
 type family struct {
 	*tiers
-	uplinks int
-	ratio   float64       // the worst oversubscription of those with that many
-	shares  map[int32]int // by parent: the links that most siblings have to it
-	ports   []int32       // those that most siblings use for uplinks
+	usual  int           // uplinks
+	worst  float64       // the worst oversubscription of those with that many
+	shares map[int32]int // by parent: the links that most siblings have to it
+	ports  []int32       // those that most siblings use for uplinks
 }
 
 func newFamily(t *tiers, siblings []int32) family {
@@ -80,10 +88,10 @@ func newFamily(t *tiers, siblings []int32) family {
 			shares[parent][n]++
 		}
 	}
-	f.uplinks, _ = commonest(totals)
+	f.usual, _ = commonest(totals)
 	for _, s := range siblings {
-		if len(t.uplinks(s)) == f.uplinks {
-			f.ratio = max(f.ratio, t.ratio(s))
+		if len(t.uplinks(s)) == f.usual {
+			f.worst = max(f.worst, t.ratio(s))
 		}
 	}
 	for parent, counts := range shares {
@@ -109,7 +117,7 @@ func (t *tiers) parents(s int32) map[int32]int {
 }
 
 func (f family) judge(s int32) (Item, bool) {
-	up, links := f.tiers.uplinks(s), f.parents(s)
+	up, links := f.uplinks(s), f.parents(s)
 	var short, extra []string
 	fewest, most := len(up), 0
 	for _, parent := range slices.Sorted(maps.Keys(f.shares)) {
@@ -123,17 +131,18 @@ func (f family) judge(s int32) (Item, bool) {
 		}
 	}
 	var item Item
+	var empty []string
 	switch {
-	case 2*len(up) <= f.uplinks && f.tiers.ratio(s) <= f.ratio:
+	case 2*len(up) <= f.usual && f.ratio(s) <= f.worst:
 		return item, false // a small switch, with uplinks to match
-	case len(up) < f.uplinks:
-		item.Message = fmt.Sprintf("%s has %s, not %d", f.switchName(s), counted(len(up), "uplink", "uplinks"), f.uplinks)
+	case len(up) < f.usual:
+		item.Message = fmt.Sprintf("%s has %s, not %d", f.switchName(s), counted(len(up), "uplink", "uplinks"), f.usual)
 		if len(short) > 0 {
 			item.Message += " (" + some(short) + ")"
 		}
 		for _, port := range f.ports {
 			if c := f.first[s] + port; c < f.first[s+1] && f.link[c] == none {
-				item.Ports = append(item.Ports, f.channelName(c))
+				item.Ports, empty = append(item.Ports, f.channelName(c)), append(empty, strconv.Itoa(int(port)))
 			}
 		}
 	case len(short) > 0 && len(extra) > 0 && most-fewest > 1:
@@ -142,7 +151,7 @@ func (f family) judge(s int32) (Item, bool) {
 		return item, false
 	}
 	if len(item.Ports) > 0 {
-		item.Message += "; no link on " + some(item.Ports)
+		item.Message += "; no link on port " + strings.Join(empty, ", ")
 		return item, true
 	}
 	for _, c := range up {

@@ -135,7 +135,9 @@ func (k *walker) walk(t target, column []topology.PortNum) {
 			continue
 		}
 		k.follow(s, to.channel, column)
-		k.waits.addRoute(k.steps, k.round, s, to.sw)
+		if k.routes.Lanes != nil {
+			k.waits.addRoute(k.steps, k.round, s, t.end)
+		}
 		switch at := &k.steps[s]; {
 		case at.fate != arrives && k.lostTo[s] != t.end:
 			k.lostTo[s] = t.end

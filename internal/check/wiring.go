@@ -40,23 +40,25 @@ type end struct {
 	peer    int32 // the end that it is cabled straight to, or none
 }
 
-// adapterPorts lists the cabled adapter ports in the order of the switch ports that they are on.
+// adapterPorts lists the cabled adapter ports, host by host.
 func adapterPorts(f *topology.Fabric) []topology.Port {
-	var cables [][2]topology.Port
+	var ports []topology.Port
 	for _, l := range f.Links {
-		for _, c := range directions(l) {
-			if f.Nodes[c[0].Node].Kind == topology.Adapter {
-				cables = append(cables, c)
+		for _, p := range [...]topology.Port{l.A, l.B} {
+			if f.Nodes[p.Node].Kind == topology.Adapter {
+				ports = append(ports, p)
 			}
 		}
 	}
-	slices.SortFunc(cables, func(a, b [2]topology.Port) int {
-		return cmp.Or(cmp.Compare(a[1].Node, b[1].Node), cmp.Compare(a[1].Num, b[1].Num))
-	})
-	ports := make([]topology.Port, len(cables))
-	for i, c := range cables {
-		ports[i] = c[0]
+	rank, next := make([]int, len(f.Nodes)), 0
+	for _, h := range f.Hosts {
+		for _, id := range h.Adapters {
+			rank[id], next = next, next+1
+		}
 	}
+	slices.SortFunc(ports, func(a, b topology.Port) int {
+		return cmp.Or(cmp.Compare(rank[a.Node], rank[b.Node]), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Num, b.Num))
+	})
 	return ports
 }
 

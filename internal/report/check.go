@@ -107,15 +107,16 @@ func flows(p check.Permutations, tried string) string {
 func (p *page) failure(f *check.Failure) {
 	p.line("")
 	p.line("Without %s (%s):", strings.Join(f.Failed, ", "), count(f.LinksLost, "link", "links"))
-	rows := [][]string{{""}, {"broken pairs"}, {"credit loop"}, {"most routes a link"}}
-	for i, m := range []check.Moment{f.Before, f.Stale, f.Rerouted} {
+	row := func(when string, m check.Moment) []string {
 		worst := number(m.RoutesPerLink.Max)
 		if m.RoutesPerLink.Worst != "" {
 			worst += " on " + m.RoutesPerLink.Worst
 		}
-		for row, cell := range []string{[]string{"before", "stale tables", "rerouted"}[i], number(m.BrokenPairs), yesNo(m.CreditLoop), worst} {
-			rows[row] = append(rows[row], cell)
-		}
+		return []string{when, number(m.BrokenPairs), yesNo(m.CreditLoop), worst}
+	}
+	rows := [][]string{
+		{"", "broken pairs", "credit loop", "most routes a link"},
+		row("before", f.Before), row("stale tables", f.Stale), row("rerouted", f.Rerouted),
 	}
 	p.table(rows)
 	p.line("  Rerouting changes %s of %s table entries.", number(f.EntriesChanged), number(f.Entries))
