@@ -181,6 +181,16 @@ func rates(f *Fabric) map[portSpeed]int {
 	return counts
 }
 
+func TestDumpGivenTwice(t *testing.T) {
+	for _, text := range clusterDumps(t) {
+		want, _ := readDumpText(text)
+		got, err := readDumpText(text + text)
+		if err != nil || !reflect.DeepEqual(got.Nodes, want.Nodes) || !reflect.DeepEqual(got.Links, want.Links) {
+			t.Errorf("error %v, or another fabric, from two of\n%s", err, text)
+		}
+	}
+}
+
 func TestCutDump(t *testing.T) {
 	for _, text := range clusterDumps(t) {
 		f, err := readDumpText(text[:strings.LastIndexAny(text, `"'{`)])

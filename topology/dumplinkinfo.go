@@ -132,7 +132,9 @@ func (r *linkInfoReader) finish() error {
 		near.nodeKey, r.survey.line = portKey(near.kind, near.address), rep.line
 		r.see(near)
 		ends := [2]shown{near.shown(), rep.far.shown()}
-		byCable[ends] = append(byCable[ends], near)
+		if known := byCable[ends]; len(known) == 0 || known[0].node != near.node {
+			byCable[ends] = append(known, near)
+		}
 		byLID[shown{near.description, near.address.LID, 0}] = near
 	}
 	for _, rep := range r.ports {
@@ -149,8 +151,8 @@ func (r *linkInfoReader) finish() error {
 		case len(back) == 1:
 			far.label, far.node = back[0].label, back[0].node
 		case len(back) > 1:
-			return position{r.file, rep.line}.errorf("%d nodes could be the far end of this cable, as neither names nor LIDs tell them apart; "+
-				"give the output of iblinkinfo -l or ibnetdiscover", len(back))
+			return position{r.file, rep.line}.errorf("several nodes could be the far end of this cable, as neither names nor LIDs tell them apart; "+
+				"give the output of iblinkinfo -l or ibnetdiscover")
 		case namesake != nil && far.address.LID != 0:
 			far.label, far.node = namesake.label, namesake.node
 		case far.address.LID != 0:

@@ -75,6 +75,7 @@ func (p *patchPanel) plug(r report, confirmed bool) {
 		if !confirmed && far.node.described {
 			p.notef(Trimmed, r.line, "%v is cabled to %v, which does not list the link; it is kept; take a whole dump while no link is flapping", near, far)
 		}
+	case near.node == far.node:
 	case nearRival == nil:
 		c.b, fits = p.makeRoom(r.far, farRival, r.line)
 		if c.b.num != far.num {
