@@ -151,7 +151,7 @@ func (r *linkInfoReader) finish() error {
 		case len(back) == 1:
 			far.label, far.node = back[0].label, back[0].node
 		case len(back) > 1:
-			return position{r.file, rep.line}.errorf("several nodes could be the far end of this cable, as neither names nor LIDs tell them apart; "+
+			return position{r.file, rep.line}.errorf("several nodes could be the far end of this cable, as neither names nor LIDs tell them apart; " +
 				"give the output of iblinkinfo -l or ibnetdiscover")
 		case namesake != nil && far.address.LID != 0:
 			far.label, far.node = namesake.label, namesake.node
