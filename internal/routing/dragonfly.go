@@ -24,7 +24,7 @@ type dragonfly struct {
 	vertexOf []vertex     // by NodeID
 	group    []int        // by vertex, numbered from 0
 	scope    [][]portKind // by NodeID, then by port
-	detours  [][]vertex   // by root, then by vertex: the next switch, or noDetour; nil if there is none
+	detours  [][]vertex   // by root, then by vertex: the next switch, or noVertex; nil if there is none
 	lanes    int
 }
 
@@ -35,8 +35,6 @@ const (
 	localPort
 	globalPort
 )
-
-const noDetour vertex = -1
 
 func planDragonfly(f *topology.Fabric, g *graph) (*plan, error) {
 	if f.Shape != topology.Dragonfly {
@@ -78,14 +76,14 @@ func planDragonfly(f *topology.Fabric, g *graph) (*plan, error) {
 			if s.hops[v] != unreached {
 				continue
 			}
-			if d.lanes = 3; d.detours[root][v] == noDetour {
+			if d.lanes = 3; d.detours[root][v] == noVertex {
 				return nil, fmt.Errorf("no minimal path or short detour is left from %q to %q",
 					f.Nodes[g.nodes[v]].Name, f.Nodes[g.nodes[root]].Name)
 			}
 		}
 	}
 	allows := func(from, to, root vertex) bool {
-		if next := d.detours[root]; next != nil && (next[from] != noDetour || next[to] != noDetour) {
+		if next := d.detours[root]; next != nil && (next[from] != noVertex || next[to] != noVertex) {
 			return next[from] == to
 		}
 		return minimal(from, to, root)
@@ -96,7 +94,7 @@ func planDragonfly(f *topology.Fabric, g *graph) (*plan, error) {
 
 func (d *dragonfly) minimal() rule {
 	// A gateway has a global link to the root, or to a neighbour of the root in its group.
-	group, gateway, gatewaysOf := d.group, make([]bool, len(d.group)), vertex(unreached)
+	group, gateway, gatewaysOf := d.group, make([]bool, len(d.group)), noVertex
 	mark := func(v vertex) {
 		for _, e := range d.edgesOf(v) {
 			gateway[e.to] = true
@@ -124,7 +122,7 @@ func (d *dragonfly) minimal() rule {
 
 // findDetours picks the next switch for those that a search for minimal paths did not reach.
 func (d *dragonfly) findDetours(s *search) []vertex {
-	next := slices.Repeat([]vertex{noDetour}, len(d.nodes))
+	next := slices.Repeat([]vertex{noVertex}, len(d.nodes))
 	local := func(v, u vertex) bool { return d.group[v] == d.group[u] }
 	var fitting []vertex
 	for _, fits := range []func(v, u vertex) bool{
@@ -132,10 +130,10 @@ func (d *dragonfly) findDetours(s *search) []vertex {
 		func(v, u vertex) bool {
 			return s.hops[u] != unreached && d.colour(u) != d.colour(v) && d.colour(u) != d.colour(s.root)
 		},
-		func(v, u vertex) bool { return local(v, u) && next[u] != noDetour && !local(u, next[u]) },
+		func(v, u vertex) bool { return local(v, u) && next[u] != noVertex && !local(u, next[u]) },
 	} {
 		for _, v := range d.vertices() {
-			if s.hops[v] != unreached || next[v] != noDetour {
+			if s.hops[v] != unreached || next[v] != noVertex {
 				continue
 			}
 			fitting = fitting[:0]
@@ -145,7 +143,7 @@ func (d *dragonfly) findDetours(s *search) []vertex {
 				}
 			}
 			if len(fitting) > 0 {
-				next[v] = fitting[int(v+s.root)%len(fitting)]
+				next[v] = fitting[(int(v)+int(s.root))%len(fitting)]
 			}
 		}
 	}
@@ -161,7 +159,7 @@ func (d *dragonfly) SL(from, to topology.NodeID) wire.SL {
 		return 0
 	}
 	v, next := d.vertexOf[from], d.detours[d.vertexOf[to]]
-	for ; next != nil && next[v] != noDetour; v = next[v] {
+	for ; next != nil && next[v] != noVertex; v = next[v] {
 		if d.group[next[v]] != d.group[v] {
 			return d.colour(next[v])
 		}

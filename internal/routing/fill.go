@@ -20,7 +20,10 @@ type router struct {
 	senders []int32 // for one root: by vertex, then by target, how many reach it through here
 }
 
-const noEdge = -1
+const (
+	noEdge    = -1
+	cacheLine = 64
+)
 
 func newRouter(p *plan, lids *LIDs, old []Table) *router {
 	g := p.graph
@@ -29,8 +32,12 @@ func newRouter(p *plan, lids *LIDs, old []Table) *router {
 		tables: make([]Table, len(g.nodes)), edgeAt: make([][]int32, len(g.nodes)), load: make([]int64, len(g.edges)),
 	}
 	empty := slices.Repeat(Table{NoRoute}, int(lids.last)+1)
+	// Filling visits one LID in every table. An odd number of cache lines apart, those do not evict each other.
+	stride := (len(empty)/cacheLine + 1 | 1) * cacheLine
+	all := make(Table, stride*len(r.tables))
 	for v := range r.tables {
-		r.tables[v] = slices.Clone(empty)
+		r.tables[v] = all[v*stride:][:len(empty):len(empty)]
+		copy(r.tables[v], empty)
 		r.edgeAt[v] = slices.Repeat([]int32{noEdge}, int(NoRoute)+1)
 		for i, e := range g.edgesOf(vertex(v)) {
 			r.edgeAt[v][e.port] = g.first[v] + int32(i)
@@ -80,6 +87,10 @@ func (r *router) fill(c class, steering *steering) {
 		}
 		for _, t := range targets {
 			r.tables[root][t.base] = t.port
+		}
+		// Touching the tables in a loop of its own lets their cache misses overlap.
+		for _, v := range r.order[1:] {
+			r.tables[v][targets[0].base], r.tables[v][targets[len(targets)-1].base] = NoRoute, NoRoute
 		}
 		r.findChoices()
 		if steering != nil {
@@ -149,9 +160,9 @@ func (r *router) funnel(v vertex, targets []endpoint, local, e int32) {
 func (r *router) spread(v vertex, targets []endpoint, local int32, turn int) {
 	table, choices := r.tables[v], r.choices(v)
 	through := r.senders[int(v)*len(targets):][:len(targets)]
-	edges, load, keep := r.edges, r.load, r.old != nil
-	var least int64
-	next, idle := len(choices), turn%len(choices)
+	edges, load, onward, keep := r.edges, r.load, r.senders, r.old != nil
+	round := &r.menus[v].round
+	next, least, idle := round.next, round.least, turn%len(choices)
 	for i := range targets {
 		lid, senders := int(targets[i].base), local+through[i]
 		if idle++; idle == len(choices) {
@@ -181,15 +192,16 @@ func (r *router) spread(v vertex, targets []endpoint, local int32, turn int) {
 		table[lid] = edge.port
 		if senders > 0 {
 			load[e] += int64(senders) * int64(edge.cost)
-			r.senders[int(edge.to)*len(targets)+i] += senders
+			onward[int(edge.to)*len(targets)+i] += senders
 		}
 	}
+	round.next, round.least = next, least
 }
 
 func (r *router) leastLoad(edges []int32) int64 {
-	least := int64(math.MaxInt64)
+	least, load := int64(math.MaxInt64), r.load
 	for _, e := range edges {
-		least = min(least, r.load[e])
+		least = min(least, load[e])
 	}
 	return least
 }

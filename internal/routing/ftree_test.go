@@ -103,6 +103,10 @@ func TestTiersOfOddTrees(t *testing.T) {
 	} {
 		c := route(t, f, Options{Engine: FatTree})
 		wantSound(t, c)
+		// On three tiers, all paths between upper switches of different planes turn at one leaf.
+		if i != 1 && i != 2 {
+			wantBalanced(t, f.Name, c, 1.15)
+		}
 		g := newGraph(f, c.routes.LIDs)
 		for v, tier := range findTiers(g) {
 			if name := f.Nodes[g.nodes[v]].Name; tier > 2 || !strings.HasPrefix(name, []string{"leaf", "spine", "core"}[tier]) {

@@ -8,7 +8,10 @@ import (
 )
 
 // A vertex numbers the switches densely, so that arrays by switch stay in cache.
-type vertex int32
+// Each has a LID, so there are fewer than 65,535.
+type vertex uint16
+
+const noVertex vertex = 1<<16 - 1
 
 // An edge is one direction of a link between two switches.
 type edge struct {

@@ -21,10 +21,27 @@ type search struct {
 	via     []topology.PortNum // by vertex: where one path begins, which goes down if it can
 
 	// What findChoices adds.
-	traffic []traffic  // by vertex
-	pinned  []bool     // by vertex: packets may come down to it, so it must send them on down
-	spans   [][2]int32 // by vertex: its part of chosen
-	chosen  []int32
+	traffic []traffic // by vertex
+	pinned  []bool    // by vertex: packets may come down to it, so it must send them on down
+	menus   []menu    // by vertex
+	chosen  []int32   // each vertex's choices, from where its edges begin
+}
+
+// A menu is what is known of a switch's choices. It outlives a root, because
+// the leaves of one pod look the same from nearly everywhere.
+type menu struct {
+	size            int32
+	fresh           bool // neither the switch nor a neighbour has changed since it was made
+	hops            int32
+	canDown         bool
+	pinned, service bool
+	round           round
+}
+
+// A round is where the handing out of a switch's choices has got to.
+type round struct {
+	next  int
+	least int64 // the lowest load when it began
 }
 
 // traffic is the most that a switch may have to forward to the root.
@@ -43,7 +60,7 @@ func newSearch(g *graph, r rule) *search {
 	return &search{
 		graph: g, rule: r,
 		hops: make([]int32, n), canDown: make([]bool, n), via: make([]topology.PortNum, n),
-		traffic: make([]traffic, n), pinned: make([]bool, n), spans: make([][2]int32, n),
+		traffic: make([]traffic, n), pinned: make([]bool, n), menus: make([]menu, n),
 		chosen: make([]int32, len(g.edges)),
 	}
 }
@@ -95,25 +112,26 @@ func (s *search) findChoices() {
 			s.traffic[v] = ownTraffic
 		}
 	}
-	chosen, end := s.chosen, int32(0)
+	for v := range s.menus {
+		if m := &s.menus[v]; m.hops != s.hops[v] || m.canDown != s.canDown[v] {
+			m.hops, m.canDown, m.fresh = s.hops[v], s.canDown[v], false
+			for _, e := range s.edgesOf(vertex(v)) {
+				s.menus[e.to].fresh = false
+			}
+		}
+	}
 	for _, v := range slices.Backward(s.order[1:]) {
-		start, carried := end, s.traffic[v]
-		choices := s.nearer(v, chosen[start:])
-		if s.rule != nil {
-			choices = slices.DeleteFunc(choices, func(e int32) bool { return !s.rule(v, s.edges[e].to, s.root) })
+		m, carried := &s.menus[v], s.traffic[v]
+		if service := carried == serviceTraffic; !m.fresh || m.pinned != s.pinned[v] || m.service != service {
+			m.fresh, m.pinned, m.service = s.rule == nil, s.pinned[v], service
+			m.size = int32(len(s.list(v)))
+			m.round = round{next: int(m.size)}
 		}
-		goesUp := func(e int32) bool { return !s.edges[e].down }
-		if carried == serviceTraffic && slices.ContainsFunc(choices, goesUp) {
-			// Going down could take choices away from the hosts below.
-			choices = slices.DeleteFunc(choices, func(e int32) bool { return !goesUp(e) })
-		}
-		end += int32(len(choices))
-		s.spans[v] = [2]int32{start, end}
 		if carried == ownTraffic {
 			continue
 		}
 		edges, traffic, pinned := s.edges, s.traffic, s.pinned
-		for _, i := range choices {
+		for _, i := range s.choices(v) {
 			e := &edges[i]
 			if traffic[e.to] < carried {
 				traffic[e.to] = carried
@@ -123,6 +141,20 @@ func (s *search) findChoices() {
 			}
 		}
 	}
+}
+
+// list works out v's choices, in their place in chosen.
+func (s *search) list(v vertex) []int32 {
+	choices := s.nearer(v, s.chosen[s.first[v]:])
+	if s.rule != nil {
+		choices = slices.DeleteFunc(choices, func(e int32) bool { return !s.rule(v, s.edges[e].to, s.root) })
+	}
+	goesUp := func(e int32) bool { return !s.edges[e].down }
+	if s.traffic[v] == serviceTraffic && slices.ContainsFunc(choices, goesUp) {
+		// Going down could take choices away from the hosts below.
+		choices = slices.DeleteFunc(choices, func(e int32) bool { return !goesUp(e) })
+	}
+	return choices
 }
 
 // nearer fills room with the edges of v that the orientation allows towards the root.
@@ -139,4 +171,4 @@ func (s *search) nearer(v vertex, room []int32) []int32 {
 }
 
 // choices returns the edges by which v may forward to the root.
-func (s *search) choices(v vertex) []int32 { return s.chosen[s.spans[v][0]:s.spans[v][1]] }
+func (s *search) choices(v vertex) []int32 { return s.chosen[s.first[v]:][:s.menus[v].size] }
