@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,6 +28,29 @@ func TestCheckFindsTheOneDDRLinkOfAvakas(t *testing.T) {
 	}
 	if slow != 1 || r.Switches != 25 || r.Adapters != 281 || r.Links != 569 || r.UnreachablePairs != 0 {
 		t.Errorf("%+v", r)
+	}
+}
+
+func TestWorstLinkIsNoWorseThanUnderOpenSM(t *testing.T) {
+	long(t)
+	for _, name := range []string{"ndr-topograph.ibnetdiscover", "hdr-ufm-putty.ibnetdiscover"} {
+		t.Run(name, func(t *testing.T) {
+			s, dump := newSandbox(t), realDump(t, name)
+			ours := s.check(dump).RoutesPerLink.Max
+			s.save("fabric.txt", "ibfab", "topo", dump, "--to", "ibnetdiscover")
+			s.ibsim("fabric.txt")
+			for _, engine := range []string{"minhop", "updn", "ftree"} {
+				s.opensm("-R", engine)
+				// OpenSM's routes may have a credit loop, for which check exits 1.
+				s.run("sh", "-c", "ibfab check fabric.txt --routes opensm.fdbs --json >report.json || true")
+				var theirs checkReport
+				must(t, json.Unmarshal([]byte(s.run("cat", "report.json")), &theirs))
+				t.Logf("%d routes, and %d under %s", ours, theirs.RoutesPerLink.Max, engine)
+				if theirs.UnreachablePairs > 0 || ours == 0 || ours > theirs.RoutesPerLink.Max {
+					t.Errorf("the worst link has %d routes; under %s: %+v", ours, engine, theirs)
+				}
+			}
+		})
 	}
 }
 

@@ -30,7 +30,7 @@ func (s *sandbox) ibsim(file string) {
 // opensm brings the subnet up once, leaves its tables in opensm-lfts.dump, and returns its log.
 func (s *sandbox) opensm(flags ...string) string {
 	s.t.Helper()
-	s.run(append([]string{"ibsim-run", "opensm", "--once", "-F", os.DevNull, "-D", "0x43", "-e", "-f", "opensm.log"}, flags...)...)
+	s.run(append([]string{"ibsim-run", "opensm", "--once", "-t", "10000", "-F", os.DevNull, "-D", "0x43", "-e", "-f", "opensm.log"}, flags...)...)
 	log := s.run("cat", "opensm.log")
 	checkMatch(s.t, log, "SUBNET UP")
 	return log
@@ -45,8 +45,9 @@ func (s *sandbox) save(file string, args ...string) {
 // checkReport is a part of what `ibfab check --json` prints. It is spelt out again here because its keys are a promise.
 type checkReport struct {
 	Switches, Adapters, Links int
-	UnreachablePairs          int  `json:"unreachable_pairs"`
-	CreditLoop                bool `json:"credit_loop"`
+	UnreachablePairs          int               `json:"unreachable_pairs"`
+	CreditLoop                bool              `json:"credit_loop"`
+	RoutesPerLink             struct{ Max int } `json:"routes_per_link"`
 	Findings                  []struct{ Kind, Severity, Message string }
 }
 
