@@ -154,3 +154,6 @@ func (l *LIDs) Count(p topology.Port) int { return l.blocks[l.index(p)].count() 
 
 // Last returns the highest LID in use.
 func (l *LIDs) Last() wire.LID { return l.last }
+
+// LMC returns the logarithm of [LIDs.Count], which is what a port holds.
+func (l *LIDs) LMC(p topology.Port) topology.LMC { return l.blocks[l.index(p)].lmc }
