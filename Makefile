@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 # Debian and Ubuntu packages. ibfab itself needs none: these are the programs that run on it.
 DEMO_PACKAGES  := perftest ibverbs-providers
 BENCH_PACKAGES := $(DEMO_PACKAGES) qperf opensm ibsim-utils
-TEST_PACKAGES  := $(DEMO_PACKAGES) ibverbs-utils infiniband-diags rdma-core python3-pyverbs \
+TEST_PACKAGES  := $(DEMO_PACKAGES) ibverbs-utils infiniband-diags python3-pyverbs \
                   iproute2 qperf opensm ibsim-utils tshark gcc libc6-dev libibverbs-dev
 
 GOLANGCI_LINT ?= golangci-lint
