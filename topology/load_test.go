@@ -165,7 +165,7 @@ func TestUnreadableText(t *testing.T) {
 		{"```\n", "f.yaml:2: this line is a Markdown code fence"},
 		{"\x00\x01", "f.yaml:2: this line holds a control character"},
 		{"hosts:\n- name: a\n  adapters: caf\xe9\n", "f.yaml:4: \"caf\ufffd\" is not UTF-8"},
-		{strings.Repeat("\n", maxFileSize), "larger than 4 MiB"},
+		{strings.Repeat("\n", maxFileSize), "larger than 16 MiB"},
 		{"hosts: [" + strings.Repeat("a,", maxMarks), "more than 800000 keys"},
 		{"hosts: " + strings.Repeat("[", 100), "f.yaml:2: lists and mappings nest more than 16 deep"},
 		{"hosts:\n" + strings.Repeat("- ", 100), "f.yaml:3: lists and mappings nest more than 16 deep"},
@@ -178,6 +178,13 @@ func TestUnreadableText(t *testing.T) {
 	} {
 		_, err := Read("f.yaml", strings.NewReader("version: 1\n"+tt.text))
 		wantError(t, err, tt.want)
+	}
+}
+
+func TestFileOfManyMegabytes(t *testing.T) {
+	text := "version: 1\nbase: small\n" + strings.Repeat("# "+strings.Repeat("x", 1021)+"\n", 15<<10)
+	if _, err := Read("f.yaml", strings.NewReader(text)); err != nil {
+		t.Error(err)
 	}
 }
 

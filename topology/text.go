@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-const maxFileSize = 4 << 20
+const maxFileSize = 16 << 20
 
 // A position is a line of a file, or the whole file if the line is 0.
 type position struct {
