@@ -30,7 +30,7 @@ func (f *Fabric) ApplyNameMap(name string, r io.Reader) error {
 			namings[id], homes[id] = naming{name: h.Name, device: f.Nodes[id].Device, certain: true}, h
 		}
 	}
-	renamed := f.clone()
+	renamed, matched := f.clone(), false
 	for i, n := range f.Nodes {
 		description := names[n.GUID]
 		for _, a := range n.Addresses {
@@ -39,9 +39,13 @@ func (f *Fabric) ApplyNameMap(name string, r io.Reader) error {
 		if description == "" {
 			continue
 		}
+		matched = true
 		namings[i], renamed.Nodes[i].Description = namingOf(n.Kind, description), description
 		namings[i].device = cmp.Or(namings[i].device, n.Device)
 		namings[i].certain = namings[i].device == ""
+	}
+	if !matched && len(names) > 0 {
+		notes = append(notes, Note{NameMap, name, 1, "no GUID in the map is in the fabric, so no name changes; give the map of the same cluster"})
 	}
 	renamed.name(namings)
 	for i := range renamed.Hosts {
@@ -90,15 +94,15 @@ func readNameMap(file string, r io.Reader) (map[GUID]string, []Note, error) {
 		case c.failed():
 			return nil, nil, position{file, number}.errorf(`this line of a node-name map %w; write it as 0x0002c90300000001 "name"`, c.err())
 		case name == "":
-			s.notef(Trimmed, number, "%v has no name, and keeps the one that it has; add one after the GUID", guid)
+			s.notef(NameMap, number, "%v has no name, and keeps the one that it has; add one after the GUID", guid)
 		case earlier == "":
 			names[guid] = strings.Clone(name)
 		case earlier != name:
-			s.notef(Contradiction, number, "%v is named %s here and %s above, which is kept; remove one", guid, quote(name), quote(earlier))
+			s.notef(NameMap, number, "%v is named %s here and %s above, which is kept; remove one", guid, quote(name), quote(earlier))
 		}
 	}
 	if len(names) == 0 {
-		s.notef(Trimmed, 1, `the map names no node; add lines such as 0x0002c90300000001 "name"`)
+		s.notef(NameMap, 1, `the map names no node; add lines such as 0x0002c90300000001 "name"`)
 	}
 	return names, s.notes, nil
 }

@@ -59,6 +59,7 @@ const (
 	Contradiction NoteKind = "contradiction"  // two lines disagree
 	DuplicateGUID NoteKind = "duplicate-guid" // two nodes or ports claim one GUID
 	Assumed       NoteKind = "assumed"        // the file does not say, and a default was taken
+	NameMap       NoteKind = "name-map"       // a node-name map is flawed, or is another fabric's
 )
 
 // Host is a machine that programs run on.

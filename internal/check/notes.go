@@ -31,6 +31,8 @@ func noteFindings(f *topology.Fabric) []Finding {
 			summary, remedy = "the file contradicts itself in "+places, "dump the fabric again while nothing is being recabled"
 		case topology.Trimmed:
 			summary, remedy = "the file is incomplete in "+places, "check a whole dump: the figures cover only what this one holds"
+		case topology.NameMap:
+			summary, remedy = "the node-name map is flawed in "+places, "mend the map; only names are affected"
 		case topology.Assumed:
 			severity, summary = Info, "a default stands in for what the file does not say, in "+places
 			remedy = "if it matters, check the output of ibnetdiscover, which says more"

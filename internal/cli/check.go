@@ -21,6 +21,9 @@ func checkCommand() *cobra.Command {
 			"  ibfab check fattree:hosts=128,radix=16 --without spine0\n  ibfab check today.txt --against yesterday.txt",
 		Args: atMostOneFabric,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := oneStdin(fabricArg(args), against, flags.routes, flags.nameMap); err != nil {
+				return err
+			}
 			desc, routing, err := flags.load(fabricArg(args))
 			if err == nil && against != "" {
 				in.Against, err = flags.describe(against)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ type fabricFlags struct {
 	engine, routes, hostType, nameMap string
 	lmc                               uint8
 	without                           []string
+	// applyNames keeps the map for a second fabric, since a pipe can be read only once.
+	applyNames func(*topology.Fabric) error
 }
 
 func (o *fabricFlags) addTo(cmd *cobra.Command) {
@@ -42,6 +45,9 @@ func (o *fabricFlags) load(spec string) (*topology.Fabric, fabric.Routing, error
 	case o.routes != "" && (o.engine != "" || o.lmc != 0):
 		return nil, r, errors.New("--routes gives the tables that --engine and --lmc would make; use one or the other")
 	}
+	if err := oneStdin(spec, o.routes, o.nameMap); err != nil {
+		return nil, r, err
+	}
 	desc, err := o.describe(spec)
 	if err == nil && o.routes != "" {
 		err = readFile(o.routes, func(name string, in io.Reader) error {
@@ -59,12 +65,31 @@ func (o *fabricFlags) load(spec string) (*topology.Fabric, fabric.Routing, error
 func (o *fabricFlags) describe(spec string) (*topology.Fabric, error) {
 	desc, err := topology.Load(spec)
 	if err == nil && o.nameMap != "" {
-		err = readFile(o.nameMap, desc.ApplyNameMap)
+		err = o.rename(desc)
 	}
 	if err == nil && o.hostType != "" {
 		err = desc.SetHostType(o.hostType)
 	}
 	return desc, err
+}
+
+func (o *fabricFlags) rename(desc *topology.Fabric) error {
+	if o.applyNames != nil {
+		return o.applyNames(desc)
+	}
+	return readFile(o.nameMap, func(name string, r io.Reader) error {
+		var text bytes.Buffer
+		o.applyNames = func(f *topology.Fabric) error { return f.ApplyNameMap(name, bytes.NewReader(text.Bytes())) }
+		return desc.ApplyNameMap(name, io.TeeReader(r, &text))
+	})
+}
+
+// oneStdin refuses a second "-", which would find standard input used up.
+func oneStdin(files ...string) error {
+	if i := slices.Index(files, "-"); i >= 0 && slices.Contains(files[i+1:], "-") {
+		return errors.New(`only one file can be "-", standard input; give the path of the other`)
+	}
+	return nil
 }
 
 // readFile reads a file that a flag names, or standard input for "-".

@@ -39,6 +39,9 @@ func topoCommand() *cobra.Command {
 			case o.asJSON && format != "" && format != billFormat:
 				return usageError(cmd, fmt.Errorf("--json and --to %s are two formats", format))
 			}
+			if err := oneStdin(fabricArg(args), o.prices, o.routes, o.nameMap); err != nil {
+				return err
+			}
 			desc, choice, err := o.load(fabricArg(args))
 			if err == nil && topology.Format(o.to) == discoveredFormat {
 				err = stampLIDs(desc, choice)
