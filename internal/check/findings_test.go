@@ -75,6 +75,14 @@ func TestFindings(t *testing.T) {
 			"warning slow-link: leaf4:4 -- spine0:5 runs at 4x EDR, not 4x NDR", "warning slow-link: leaf5:4 -- spine0:6 runs at 4x EDR, not 4x NDR"}},
 		{"missing uplink", tree, func(f *topology.Fabric) { unplug(t, f, "leaf2:6") },
 			[]string{"warning uneven-uplinks: leaf2 has 3 uplinks, not 4 (0 of 1 to spine1); no link on port 6"}},
+		{"a pod's spine is down", "fattree:hosts=54,radix=6", func(f *topology.Fabric) { unplug(t, f, "spine0:[1-6]") }, []string{
+			"warning uneven-uplinks: leaf0 has 2 uplinks, not 3; no link on port 4",
+			"warning uneven-uplinks: leaf1 has 2 uplinks, not 3; no link on port 4",
+			"warning uneven-uplinks: leaf2 has 2 uplinks, not 3; no link on port 4"}},
+		{"a pod with fewer hosts and spines", "fattree:hosts=54,radix=6", func(f *topology.Fabric) {
+			unplug(t, f, "spine0:[1-6]")
+			unplug(t, f, "leaf[0-2]:3")
+		}, nil},
 		{"crossed uplinks", tree, func(f *topology.Fabric) { swap(t, f, "leaf0:5", "leaf1:6") }, []string{
 			"warning uneven-uplinks: leaf0 has 0 of 1 to spine0, but 2 of 1 to spine1",
 			"warning uneven-uplinks: leaf1 has 0 of 1 to spine1, but 2 of 1 to spine0"}},

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ibfab/ibfab/topology"
@@ -124,13 +125,17 @@ func (t *tiers) uplinks(s int32) []int32 {
 
 // ratio returns the bandwidth below s over that above it, or 0 if there is nothing above.
 func (t *tiers) ratio(s int32) float64 {
-	var down, up topology.Rate
+	var up topology.Rate
 	for _, c := range t.uplinks(s) {
 		up += t.rate(c)
 	}
 	if up == 0 {
 		return 0
 	}
+	return float64(t.below(s)) / float64(up)
+}
+
+func (t *tiers) below(s int32) (down topology.Rate) {
 	for _, e := range t.attached[s] {
 		down += t.rate(t.ends[e].channel)
 	}
@@ -139,34 +144,48 @@ func (t *tiers) ratio(s int32) float64 {
 			down += t.rate(c)
 		}
 	}
-	return float64(down) / float64(up)
+	return down
 }
 
 func (t *tiers) oversubscription() []Tier {
 	result := []Tier{}
 	for level := 1; t.tree; level++ {
 		tier := Tier{Tier: level}
-		var ratios []float64
+		weights := make(map[float64]float64)
 		for _, s := range t.upwards {
 			if int(t.tier[s]) != level {
 				continue
 			}
 			r := t.ratio(s)
 			if r > 0 {
-				ratios = append(ratios, r)
+				weights[r] += float64(t.below(s))
 			}
 			if r > tier.Max {
 				tier.Max, tier.Worst = r, t.switchName(s)
 			}
 		}
-		if len(ratios) == 0 {
+		if len(weights) == 0 {
 			break
 		}
-		slices.Sort(ratios)
-		tier.Median = ratios[(len(ratios)-1)/2]
+		tier.Median = median(weights)
 		result = append(result, tier)
 	}
 	return result
+}
+
+// median returns the least value that, with those below it, has half of the weight.
+func median(weights map[float64]float64) float64 {
+	values := slices.Sorted(maps.Keys(weights))
+	var total, sum float64
+	for _, v := range values {
+		total += weights[v]
+	}
+	for _, v := range values {
+		if sum += weights[v]; 2*sum >= total {
+			return v
+		}
+	}
+	return 0
 }
 
 // commonest returns the value that is counted most often, the greatest of those that tie, and its count.

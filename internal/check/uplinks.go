@@ -11,9 +11,8 @@ import (
 // unevenUplinks compares each switch of a tree with its siblings.
 func unevenUplinks(t *tiers) []Finding {
 	byMissing := make(map[int][]Item)
-	for _, siblings := range t.siblings() {
-		f := newFamily(t, siblings)
-		for _, s := range siblings {
+	for _, f := range t.families() {
+		for _, s := range f.members {
 			if item, uneven := f.judge(s); uneven {
 				missing := f.usual - len(t.uplinks(s))
 				byMissing[missing] = append(byMissing[missing], item)
@@ -66,14 +65,70 @@ func (t *tiers) siblings() [][]int32 {
 // family is what is usual among siblings.
 type family struct {
 	*tiers
-	usual  int           // uplinks
-	worst  float64       // the worst oversubscription of those with that many
-	shares map[int32]int // by parent: the links that most siblings have to it
-	ports  []int32       // those that most siblings use for uplinks
+	members []int32
+	usual   int           // uplinks
+	worst   float64       // the worst oversubscription of those with that many
+	shares  map[int32]int // by parent: the links that most siblings have to it
+	ports   []int32       // those that most siblings use for uplinks
+}
+
+// families holds siblings to their own standard, or to their tier's if they all seem to have lost a parent.
+func (t *tiers) families() []family {
+	var all []family
+	byTier := make(map[int32][]family)
+	for _, siblings := range t.siblings() {
+		tier := t.tier[siblings[0]]
+		byTier[tier] = append(byTier[tier], newFamily(t, siblings))
+	}
+	for _, tier := range slices.Sorted(maps.Keys(byTier)) {
+		norm := typical(byTier[tier])
+		for _, f := range byTier[tier] {
+			if f.bereft(norm) {
+				f.usual, f.worst, f.ports = norm.usual, norm.worst, norm.ports
+			}
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+// typical returns the most oversubscribed of the families that have the commonest number of uplinks.
+func typical(families []family) (norm family) {
+	counts := make(map[int]int)
+	for _, f := range families {
+		counts[f.usual]++
+	}
+	usual, _ := commonest(counts)
+	for _, f := range families {
+		if f.usual == usual && f.worst >= norm.worst {
+			norm = f
+		}
+	}
+	return norm
+}
+
+// bereft tells a family that has lost a parent from one that was built with fewer:
+// it is more oversubscribed than the norm, and the ports for the missing uplinks are empty.
+func (f family) bereft(norm family) bool {
+	if f.usual >= norm.usual || 2*f.usual <= norm.usual || f.worst <= norm.worst {
+		return false
+	}
+	empty := 0
+	for _, port := range norm.ports {
+		if !slices.ContainsFunc(f.members, func(s int32) bool { return !f.vacant(s, port) }) {
+			empty++
+		}
+	}
+	return empty >= norm.usual-f.usual
+}
+
+func (t *tiers) vacant(s, port int32) bool {
+	c := t.first[s] + port
+	return c < t.first[s+1] && t.link[c] == none
 }
 
 func newFamily(t *tiers, siblings []int32) family {
-	f := family{tiers: t, shares: make(map[int32]int)}
+	f := family{tiers: t, members: siblings, shares: make(map[int32]int)}
 	totals, ports, shares := make(map[int]int), make(map[int32]int), make(map[int32]map[int]int)
 	for _, s := range siblings {
 		up := t.uplinks(s)
@@ -141,8 +196,8 @@ func (f family) judge(s int32) (Item, bool) {
 			item.Message += " (" + some(short) + ")"
 		}
 		for _, port := range f.ports {
-			if c := f.first[s] + port; c < f.first[s+1] && f.link[c] == none {
-				item.Ports, empty = append(item.Ports, f.channelName(c)), append(empty, strconv.Itoa(int(port)))
+			if f.vacant(s, port) {
+				item.Ports, empty = append(item.Ports, f.channelName(f.first[s]+port)), append(empty, strconv.Itoa(int(port)))
 			}
 		}
 	case len(short) > 0 && len(extra) > 0 && most-fewest > 1:

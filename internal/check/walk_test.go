@@ -281,6 +281,13 @@ func TestShifts(t *testing.T) {
 	}
 }
 
+func TestOversubscriptionOfAHalfEmptyTier(t *testing.T) {
+	r := run(t, Input{Fabric: load(t, "dgx-h100:hosts=33")})
+	if o := r.Oversubscription[0]; o.Median != 1 || o.Max != 1 {
+		t.Errorf("oversubscription is %+v, want 1", o)
+	}
+}
+
 func TestBadTables(t *testing.T) {
 	for _, c := range []struct {
 		sw   string

@@ -54,6 +54,8 @@ func (p *page) figures(r *check.Report) {
 		shifts := "all " + count(r.Shift.Tried, "shift", "shifts")
 		if r.Shift.Sampled {
 			shifts = "a sample of " + count(r.Shift.Tried, "shift", "shifts")
+		} else if r.Shift.Tried == 1 {
+			shifts = "the only shift"
 		}
 		rows = append(rows, []string{"routes a link", routes},
 			[]string{"shift traffic", flows(r.Shift, shifts)},
