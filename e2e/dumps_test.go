@@ -31,6 +31,16 @@ func TestCheckFindsTheOneDDRLinkOfAvakas(t *testing.T) {
 	}
 }
 
+func TestEnginesBalanceAvakasNoWorseThanItsOwnTables(t *testing.T) {
+	s, dump := newSandbox(t), realDump(t, "avakas.ibnetdiscover-p")
+	own := s.check(dump, "--routes", realDump(t, "avakas.ibroute")).RoutesPerLink.Max
+	for _, engine := range []string{"minhop", "updn", "ftree"} {
+		if worst := s.check(dump, "--engine", engine).RoutesPerLink.Max; worst > own {
+			t.Errorf("%s puts %d routes on a link, the cluster's own tables %d", engine, worst, own)
+		}
+	}
+}
+
 func TestWorstLinkIsNoWorseThanUnderOpenSM(t *testing.T) {
 	long(t)
 	for _, name := range []string{"ndr-topograph.ibnetdiscover", "hdr-ufm-putty.ibnetdiscover"} {

@@ -99,4 +99,6 @@ func (p *plan) routes(lids *LIDs, old []Table) *Routes {
 }
 
 // planMinHop allows every shortest path. Those can form credit loops where the switches form rings.
-func planMinHop(_ *topology.Fabric, g *graph) (*plan, error) { return &plan{graph: g}, nil }
+func planMinHop(_ *topology.Fabric, g *graph) (*plan, error) {
+	return &plan{graph: g, relieve: true}, nil
+}
