@@ -19,6 +19,7 @@ const (
 	// burst is large enough to spread the cost of a DMA's system call, and small
 	// enough for the payload to stay in the cache between its two copies.
 	burst = 256 << 10
+	spin  = event.Wall(10 * time.Microsecond)
 	// rewindAt is 26 days of packet time, a quarter of the way to overflow.
 	rewindAt = event.Never / 4
 )
@@ -73,10 +74,21 @@ func Start(desc *topology.Fabric, opts Options) (*Engine, error) {
 func (e *Engine) Lock() {
 	if !e.mu.TryLock() {
 		e.waiting.Add(1)
-		e.mu.Lock()
+		e.awaitLock()
 		e.waiting.Add(-1)
 	}
 	e.Net.Clock.SetWall(e.wall())
+}
+
+// awaitLock spins a little before it sleeps. In a ping-pong the holder has only
+// an ACK left to deliver, and being woken would take longer than that.
+func (e *Engine) awaitLock() {
+	for until := e.wall() + spin; e.wall() < until; {
+		if e.mu.TryLock() {
+			return
+		}
+	}
+	e.mu.Lock()
 }
 
 // Unlock runs the packets that are in flight, and releases the fabric.
