@@ -1,7 +1,6 @@
 package check
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -9,14 +8,6 @@ import (
 	"github.com/ibfab/ibfab/internal/routing"
 	"github.com/ibfab/ibfab/topology"
 )
-
-// TestMain makes the property tests repeat. -rapid.seed=0 tries other cases.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // load takes a preset, or the body of a YAML description.
 func load(t testing.TB, spec string) *topology.Fabric {
