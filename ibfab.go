@@ -47,7 +47,7 @@ func WithCapture(w io.Writer) Option {
 }
 
 // Start starts the fabric that spec names: a preset such as "small" or
-// "fattree:hosts=64", or the path of a YAML file. See [topology.Load].
+// "fattree:hosts=64", or the path of a YAML file or a dump. See [topology.Load].
 // Every cabled port is active when it returns.
 func Start(spec string, opts ...Option) (*Fabric, error) {
 	desc, err := topology.Load(spec)
