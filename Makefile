@@ -10,6 +10,8 @@ TEST_PACKAGES  := $(DEMO_PACKAGES) ibverbs-utils infiniband-diags python3-pyverb
 export RAPID_SEED ?= 1
 
 GOLANGCI_LINT ?= golangci-lint
+# A cache that checkouts share returns findings under another's paths, which the exclusions then do not match.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 .PHONY: build demo test lint bench clean
 
