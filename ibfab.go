@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/ibfab/ibfab/internal/live"
 	"github.com/ibfab/ibfab/topology"
@@ -67,7 +66,14 @@ func StartTopology(desc *topology.Fabric, opts ...Option) (*Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine, err := live.Start(clone(desc), config)
+	if err := desc.Validate(); err != nil {
+		return nil, invalid(err)
+	}
+	own, err := desc.Without() // a copy, since the engine keeps pointers into it
+	if err != nil {
+		return nil, invalid(err)
+	}
+	engine, err := live.Start(own, config)
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -93,16 +99,6 @@ func configure(opts []Option) (live.Options, error) {
 		return live.Options{}, fmt.Errorf("ibfab: %w", err)
 	}
 	return live.Options{Seed: o.seed, Capture: capture}, nil
-}
-
-// clone copies a description, since the engine keeps pointers into it.
-func clone(desc *topology.Fabric) *topology.Fabric {
-	c := *desc
-	c.Hosts, c.Nodes, c.Links = slices.Clone(c.Hosts), slices.Clone(c.Nodes), slices.Clone(c.Links)
-	for i := range c.Hosts {
-		c.Hosts[i].Adapters = slices.Clone(c.Hosts[i].Adapters)
-	}
-	return &c
 }
 
 // Host is a machine in a fabric.

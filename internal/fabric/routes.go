@@ -32,12 +32,16 @@ func (r Routing) Intact(desc *topology.Fabric) (*routing.Routes, error) {
 
 // Apply returns what is left of a fabric after the failures, and its routes once they have been repaired.
 func (r Routing) Apply(desc *topology.Fabric) (*topology.Fabric, *routing.Routes, error) {
+	if len(r.Without) == 0 {
+		routes, err := r.Intact(desc)
+		return desc, routes, err
+	}
 	left, err := desc.Without(r.Without...)
 	if err != nil {
 		return nil, nil, err
 	}
 	routes, err := r.Intact(desc)
-	if err == nil && len(r.Without) > 0 {
+	if err == nil {
 		routes, err = routing.Reroute(routes, desc, left)
 	}
 	return left, routes, err
