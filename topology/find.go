@@ -97,17 +97,7 @@ func (x *finder) ports(pattern string) ([]Port, error) {
 	if p, err := x.port(pattern); err == nil {
 		return []Port{p}, nil
 	}
-	names, err := expand(pattern)
-	if err != nil {
-		return nil, err
-	}
-	ports := make([]Port, len(names))
-	for i, name := range names {
-		if ports[i], err = x.port(name); err != nil {
-			return nil, err
-		}
-	}
-	return ports, nil
+	return expandPorts(pattern, x.port)
 }
 
 func (x *finder) port(name string) (Port, error) {

@@ -104,3 +104,18 @@ func expandEach(check func(name string) error) func(string) ([]string, error) {
 		return names, err
 	}
 }
+
+// expandPorts finds the port of each name that a pattern stands for.
+func expandPorts(pattern string, find func(name string) (Port, error)) ([]Port, error) {
+	names, err := expand(pattern)
+	if err != nil {
+		return nil, err
+	}
+	ports := make([]Port, len(names))
+	for i, name := range names {
+		if ports[i], err = find(name); err != nil {
+			return nil, err
+		}
+	}
+	return ports, nil
+}

@@ -162,11 +162,11 @@ func (d *description) parseEnds(text string) ([][2]Port, error) {
 	if dashes < 1 || dashes == len(words)-1 || slices.Contains(words[dashes+1:], "--") {
 		return nil, fmt.Errorf(`%s is not two ends; write them as in "host0 -- leaf0:1", with spaces around the dashes`, quote(text))
 	}
-	left, err := d.findPorts(strings.Join(words[:dashes], " "))
+	left, err := expandPorts(strings.Join(words[:dashes], " "), d.findPort)
 	if err != nil {
 		return nil, err
 	}
-	right, err := d.findPorts(strings.Join(words[dashes+1:], " "))
+	right, err := expandPorts(strings.Join(words[dashes+1:], " "), d.findPort)
 	if err != nil {
 		return nil, err
 	}
@@ -188,20 +188,6 @@ func stretch(side []Port, n int) []Port {
 		return slices.Repeat(side, n)
 	}
 	return side
-}
-
-func (d *description) findPorts(pattern string) ([]Port, error) {
-	names, err := expand(pattern)
-	if err != nil {
-		return nil, err
-	}
-	ports := make([]Port, len(names))
-	for i, name := range names {
-		if ports[i], err = d.findPort(name); err != nil {
-			return nil, err
-		}
-	}
-	return ports, nil
 }
 
 // findPort reads SWITCH, GUID, HOST or HOST/DEVICE, each with or without :PORT.
