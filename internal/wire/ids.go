@@ -129,3 +129,16 @@ func (m MTU) Bytes() int { return 128 << m }
 
 // Packets returns how many packets carry a message of n bytes. An empty message takes one.
 func (m MTU) Packets(n int) int { return max(1, (n+m.Bytes()-1)>>(7+m)) }
+
+// Bytes is an amount of data.
+type Bytes int64
+
+// Units of Bytes.
+const (
+	KiB Bytes = 1 << 10
+	MiB Bytes = 1 << 20
+	GiB Bytes = 1 << 30
+)
+
+// Entropy is the field that Ethernet switches hash to choose among equal paths: the UDP source port.
+type Entropy uint16
