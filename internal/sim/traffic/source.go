@@ -1,0 +1,82 @@
+package traffic
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/ibfab/ibfab/internal/param"
+)
+
+// Source is a pattern or the contents of a file, which [Generate] fits to a job. It never changes.
+type Source interface {
+	plan(Job) (Description, plan, error)
+}
+
+// plan is a source's part of a workload, before anything is allocated for it.
+type plan struct {
+	flows float64 // how many; the mean, if that is left to chance
+	add   func(*Workload, *rand.Rand)
+}
+
+// Load takes a pattern such as "permutation:size=2MB", the path of a file, or "-" for standard input.
+// It reads every file that is named. A pattern's other parameters depend on the job, so [Generate] checks them.
+func Load(spec string) (Source, error) {
+	name := strings.ToLower(param.Parse(spec).Name)
+	if name == "all-to-all" {
+		name = "alltoall"
+	}
+	if i := slices.Index(Patterns(), name); i >= 0 {
+		p := patterns[i]
+		p.spec = spec
+		return p, nil
+	}
+	return nil, fmt.Errorf("%q is neither a pattern nor a file; the patterns are %s, and perftest's write_lat, send_lat, read_lat and write_bw",
+		spec, strings.Join(Patterns(), ", "))
+}
+
+// Generate merges the traffic of some sources. The same arguments give the same
+// workload, and a source's flows do not depend on the sources after it.
+func Generate(sources []Source, job Job, seed uint64) (*Workload, error) {
+	if job.Ranks < 2 {
+		return nil, fmt.Errorf("traffic needs at least 2 adapters, and the job has %d; use a larger fabric or more --hosts", job.Ranks)
+	}
+	w := &Workload{Sources: make([]Description, len(sources))}
+	plans := make([]plan, len(sources))
+	var flows float64
+	for i, s := range sources {
+		var err error
+		if w.Sources[i], plans[i], err = s.plan(job); err != nil {
+			return nil, err
+		}
+		if flows += plans[i].flows; flows > MaxFlows {
+			return nil, tooMany(w.Sources[i], flows)
+		}
+	}
+	w.Flows = make([]Flow, 0, int(flows))
+	for i, p := range plans {
+		p.add(w, stream(seed, i))
+		if len(w.Flows) > MaxFlows { // more arrivals than the mean
+			return nil, tooMany(w.Sources[i], float64(len(w.Flows)))
+		}
+	}
+	if len(w.Flows) == 0 {
+		return nil, errors.New("the traffic has no flows; raise its load or duration")
+	}
+	return w, nil
+}
+
+func tooMany(d Description, flows float64) error {
+	return fmt.Errorf("%s brings the traffic to %.0f flows, and a run takes at most %d; use fewer hosts or less traffic", d.Name, flows, MaxFlows)
+}
+
+// stream gives each source random numbers of its own.
+func stream(seed uint64, source int) *rand.Rand {
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], seed)
+	binary.LittleEndian.PutUint64(key[8:], uint64(source))
+	return rand.New(rand.NewChaCha8(key))
+}
