@@ -70,15 +70,22 @@ linters:
           list-mode: lax
           files: ["**/internal/fifo/**", "!$test"]
           deny: *project
+        textfile:
+          list-mode: lax
+          files: ["**/internal/textfile/**", "!$test"]
+          deny: *project
         topology:
           list-mode: lax
           files: ["**/topology/**", "!$test"]
           deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/textfile
         routing:
           list-mode: lax
           files: ["**/internal/routing/**", "!$test"]
           deny: *project
           allow:
+            - github.com/ibfab/ibfab/internal/textfile
             - github.com/ibfab/ibfab/internal/wire
             - github.com/ibfab/ibfab/topology
             - github.com/ibfab/ibfab/internal/routing

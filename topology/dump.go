@@ -7,6 +7,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/ibfab/ibfab/internal/textfile"
 )
 
 // A dumpReader turns the lines of one format into a survey.
@@ -90,13 +92,13 @@ func isChatter(line string) bool {
 
 // readAll returns a file of up to maxDumpSize bytes.
 func readAll(name string, r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxDumpSize+1))
+	data, err := textfile.ReadAll(r, maxDumpSize)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		err = fmt.Errorf("the file is larger than %d MiB, which is more than the dump of a full subnet; "+
+			"give one dump, with nothing else in the file", maxDumpSize>>20)
+	}
 	if err != nil {
 		return nil, position{file: name}.errorf("%w", err)
-	}
-	if len(data) > maxDumpSize {
-		return nil, position{file: name}.errorf("the file is larger than %d MiB, which is more than the dump of a full subnet; "+
-			"give one dump, with nothing else in the file", maxDumpSize>>20)
 	}
 	return data, nil
 }
@@ -104,7 +106,7 @@ func readAll(name string, r io.Reader) ([]byte, error) {
 // readDump returns the valid fabric that data holds, or nil if data is no dump. Links and
 // switches take from def what the dump does not say.
 func readDump(name string, data []byte, def defaults) (*Fabric, error) {
-	text := decode(data)
+	text := textfile.Decode(data)
 	format, number := detect(text)
 	if format == nil {
 		return nil, checkMeantAsYAML(name, text)

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/netip"
 	"strings"
+
+	"github.com/ibfab/ibfab/internal/textfile"
 )
 
 // ApplyNameMap renames the nodes that a node-name map lists, as infiniband-diags
@@ -71,7 +73,7 @@ func readNameMap(file string, r io.Reader) (map[GUID]string, []Note, error) {
 		return nil, nil, err
 	}
 	names, s := make(map[GUID]string), newSurvey(file, defaults{})
-	for number, line := range dumpLines(decode(data)) {
+	for number, line := range dumpLines(textfile.Decode(data)) {
 		if line[0] == '#' {
 			continue
 		}

@@ -1,14 +1,13 @@
 package topology
 
 import (
-	"bytes"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/ibfab/ibfab/internal/textfile"
 )
 
 const maxFileSize = 16 << 20
@@ -31,20 +30,16 @@ func (p position) errorf(format string, args ...any) error {
 }
 
 // readLines returns a file as UTF-8, whichever editor saved it: with no byte
-// order mark, line ends or trailing blanks. Bytes that are not UTF-8 become
-// U+FFFD, since in a comment they do no harm.
+// order mark, line ends or trailing blanks.
 func readLines(name string, r io.Reader) ([]string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
+	data, err := textfile.ReadAll(r, maxFileSize)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		err = fmt.Errorf("the file is larger than %d MiB; shorten it with ranges or a base", maxFileSize>>20)
+	}
 	if err != nil {
 		return nil, position{file: name}.errorf("%w", err)
 	}
-	if len(data) > maxFileSize {
-		return nil, position{file: name}.errorf("the file is larger than %d MiB; shorten it with ranges or a base", maxFileSize>>20)
-	}
-	text := strings.TrimLeft(decode(data), "\ufeff")
-	text = strings.TrimSuffix(text, "\x1a") // how DOS tools end a file
-	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text)
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(textfile.Plain(data), "\n")
 	for i, line := range lines {
 		lines[i] = strings.TrimRightFunc(line, unicode.IsSpace)
 		if strings.ContainsFunc(lines[i], func(c rune) bool { return c < ' ' && c != '\t' }) {
@@ -52,24 +47,4 @@ func readLines(name string, r io.Reader) ([]string, error) {
 		}
 	}
 	return lines, nil
-}
-
-// decode tells UTF-16 by its byte order mark or, failing that, by the zero in its first character.
-func decode(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2 || len(data)%2 != 0:
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	if order == nil {
-		return strings.ToValidUTF8(string(data), string(utf8.RuneError))
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
 }

@@ -4,7 +4,6 @@ package lft
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/ibfab/ibfab/internal/routing"
+	"github.com/ibfab/ibfab/internal/textfile"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -55,9 +52,7 @@ var (
 // scan passes over banners, prompts and tools' complaints, but never over a line that begins as an entry does.
 func scan(file string, r io.Reader) (*dump, error) {
 	d := &dump{file: file, owners: make(map[wire.LID]owner)}
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLine)
-	lines.Split(splitLines)
+	lines := textfile.NewScanner(r, maxLine)
 	var current *table
 	multicast, line := false, 0
 	for lines.Scan() {
@@ -100,24 +95,6 @@ func scan(file string, r io.Reader) (*dump, error) {
 		return nil, fmt.Errorf("%s: there is no forwarding table in it; give the output of dump_fts or ibroute, or OpenSM's opensm-lfts.dump or opensm.fdbs", file)
 	}
 	return d, nil
-}
-
-// splitLines ends a line at LF, at CR, or at any number of CRs and an LF.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end < 0 {
-		if atEOF && len(data) > 0 {
-			return len(data), data, nil
-		}
-		return 0, nil, nil
-	}
-	switch rest := bytes.TrimLeft(data[end:], "\r"); {
-	case len(rest) == 0 && !atEOF:
-		return 0, nil, nil
-	case len(rest) > 0 && rest[0] == '\n':
-		return len(data) - len(rest) + 1, data[:end], nil
-	}
-	return end + 1, data[:end], nil
 }
 
 // addEntry reads "0x0001 019 : (Switch portguid 0x...", with # for the colon in
