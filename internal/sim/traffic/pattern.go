@@ -14,13 +14,16 @@ import (
 type pattern struct {
 	name string
 	rule func(options) plan
-	spec string
+
+	spec  string
+	sizes distribution // what the parameter "sizes" names, if it is given
 }
 
 var patterns = []pattern{
 	{name: "permutation", rule: permutation},
 	{name: "incast", rule: incast},
 	{name: "alltoall", rule: allToAll},
+	{name: "poisson", rule: poisson},
 	{name: "probe", rule: probe},
 	{name: "flow", rule: oneFlow},
 }
@@ -34,8 +37,20 @@ func Patterns() []string {
 	return names
 }
 
+// load keeps a specification, and reads the file that it names.
+func (p pattern) load(spec string) (Source, error) {
+	p.spec = spec
+	if s := param.Parse(spec); p.name == "poisson" {
+		var err error
+		if p.sizes, err = loadSizes(s); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
 func (p pattern) plan(job Job) (Description, plan, error) {
-	o := options{Set: param.Parse(p.spec), Job: job}
+	o := options{Set: param.Parse(p.spec), Job: job, sizes: p.sizes}
 	planned := p.rule(o)
 	return Description{p.name, o.Used()}, planned, o.Done()
 }
@@ -44,6 +59,7 @@ func (p pattern) plan(job Job) (Description, plan, error) {
 type options struct {
 	*param.Set
 	Job
+	sizes distribution
 }
 
 func (o options) size(value wire.Bytes) wire.Bytes {

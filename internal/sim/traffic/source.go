@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -30,12 +31,17 @@ func Load(spec string) (Source, error) {
 		name = "alltoall"
 	}
 	if i := slices.Index(Patterns(), name); i >= 0 {
-		p := patterns[i]
-		p.spec = spec
-		return p, nil
+		return patterns[i].load(spec)
 	}
-	return nil, fmt.Errorf("%q is neither a pattern nor a file; the patterns are %s, and perftest's write_lat, send_lat, read_lat and write_bw",
-		spec, strings.Join(Patterns(), ", "))
+	f, err := open(spec)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%q is neither a file nor a pattern; give the path of an htsim or HPCC file, or one of: %s, "+
+			"write_lat, send_lat, read_lat, write_bw", spec, strings.Join(Patterns(), ", "))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.flows()
 }
 
 // Generate merges the traffic of some sources. The same arguments give the same

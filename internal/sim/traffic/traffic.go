@@ -44,6 +44,7 @@ type Trigger struct {
 	// Count is how often it must be set off before it starts them all: once, but for a barrier.
 	Count int
 	// OneAtATime starts just the next of them, in order, each time that it is set off.
+	// Either kind may be set off again after it has started them all, which does nothing.
 	OneAtATime bool
 }
 
