@@ -92,7 +92,7 @@ func (s *Set) Switch(key string, on bool, meaning string) bool {
 // Ints returns a list such as 0/1/1 of up to n numbers from 0 to most. The empty list is "none".
 func (s *Set) Ints(key string, value []int, n, most int, meaning string) []int {
 	return get(s, key, value, meaning, func(text string) (list []int, err error) {
-		if text == "none" {
+		if strings.EqualFold(text, "none") {
 			return nil, nil
 		}
 		for part := range strings.SplitSeq(text, "/") {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Set is a name and the parameters given with it. A bad value yields the
@@ -41,6 +42,8 @@ func Parse(spec string) *Set {
 		case key == "" && !ok:
 		case key == "" || text == "":
 			s.Fail("%q is not of the form key=value", option)
+		case strings.ContainsFunc(s.Name+key+text, unicode.IsControl): // Other errors repeat them unquoted.
+			s.Fail("there is a control character in it; type it again")
 		case s.Has(key):
 			s.Fail("%s is given twice; keep one", key)
 		default:
@@ -106,7 +109,9 @@ func get[T any](s *Set, key string, value T, meaning string, parse func(string) 
 			value = v
 		}
 	}
-	s.used = append(s.used, Value{key, format(value), meaning})
+	if s.used.index(key) < 0 { // A key that is asked for again must not be in the JSON twice.
+		s.used = append(s.used, Value{key, format(value), meaning})
+	}
 	return value
 }
 

@@ -33,8 +33,8 @@ func quantity(text string, units []unit) (float64, bool) {
 		if cut <= 0 || !strings.EqualFold(text[cut:], u.suffix) {
 			continue
 		}
-		if v, err := strconv.ParseFloat(strings.TrimSpace(text[:cut]), 64); err == nil && v >= 0 {
-			return min(v*u.scale, 1<<62), true // beyond every range, and within an int64
+		if v, err := strconv.ParseFloat(strings.TrimSpace(text[:cut]), 64); err == nil && v >= 0 && !math.IsInf(v, 1) {
+			return min(math.Abs(v)*u.scale, 1<<62), true // beyond every range, and within an int64
 		}
 	}
 	return 0, text == "0"
@@ -94,9 +94,12 @@ func parseInt(text string) (int, error) {
 }
 
 func parseNumber(text string) (float64, error) {
-	v, ok := quantity(text, []unit{{"", 1}, {"%", 0.01}})
+	v, ok := quantity(text, []unit{{"", 1}, {"%", 1}})
 	if !ok {
 		return 0, fmt.Errorf("%q is not a number of 0 or more; write it as 0.25 or 25%%", text)
+	}
+	if strings.HasSuffix(text, "%") { // Dividing would record 0.07% as 0.0007000000000000001.
+		return strconv.ParseFloat(strconv.FormatFloat(v, 'f', -1, 64)+"e-2", 64)
 	}
 	return v, nil
 }
