@@ -10,12 +10,20 @@
 //	reply.go      ACKs, read data and atomics going back
 //	completer.go  acknowledgements, retries and the CQE
 //
+// A QP that follows a [Policy] also passes through these:
+//
+//	pacer.go      congestion control; credit.go for the receiver's
+//	unordered.go  writes that are sprayed, and acknowledged selectively
+//	stages.go     the time that the adapter itself takes
+//
 // Nothing here is safe for concurrent use; whoever drives the clock holds a lock.
 package adapter
 
 import (
 	"cmp"
 
+	"github.com/ibfab/ibfab/internal/adapter/congestion"
+	"github.com/ibfab/ibfab/internal/adapter/timing"
 	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -49,14 +57,17 @@ const (
 type Adapter struct {
 	Node  *topology.Node
 	Ports []Port // port 1 first
+	// Pipeline, if set, makes the work of QPs that follow a [Policy] take time.
+	Pipeline *timing.Pipeline
 
-	net   *network.Network
-	burst int
-	keys  keyTable
-	qps   qpTable
-	usage Usage
-	pdNum PDNum           // the last one given out
-	word  [atomicLen]byte // scratch for atomics, which would otherwise allocate
+	net      *network.Network
+	burst    int
+	keys     keyTable
+	qps      qpTable
+	usage    Usage
+	pdNum    PDNum           // the last one given out
+	word     [atomicLen]byte // scratch for atomics, which would otherwise allocate
+	feedback congestion.Feedback
 }
 
 // Usage counts an adapter's objects.
@@ -96,6 +107,7 @@ type Port struct {
 	*network.Port
 	adapter *Adapter
 	ready   [network.DataLanes]readyList
+	grants  *grantor // made on first use
 
 	GUID  wire.GUID
 	SMLID wire.LID

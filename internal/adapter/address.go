@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -28,10 +27,9 @@ type path struct {
 	dlid    wire.LID
 	sl      wire.SL
 	srcBits uint8
+	lane    wire.VL
 	global  *wire.GlobalRoute
 }
-
-func (p path) lane() wire.VL { return network.LaneOf(p.sl) }
 
 func (a *Adapter) resolve(av AddressVector) (path, error) {
 	port, err := a.Port(av.Port)
@@ -41,7 +39,7 @@ func (a *Adapter) resolve(av AddressVector) (path, error) {
 	if av.SL > wire.MaxSL {
 		return path{}, invalid("service level %d is above %d", av.SL, wire.MaxSL)
 	}
-	p := path{dlid: av.DLID, sl: av.SL, srcBits: av.SrcPathBits}
+	p := path{dlid: av.DLID, sl: av.SL, srcBits: av.SrcPathBits, lane: a.net.LaneOf(av.SL)}
 	if av.Global {
 		sgid, ok := port.GID(int(av.SGIDIndex))
 		if !ok {

@@ -24,7 +24,11 @@ func (qp *QP) receiveResponse(pkt *network.Packet) {
 	if isAck && pkt.Syndrome.IsAck() {
 		covered++
 	}
-	qp.acknowledge(qp.firstUnanswered(covered))
+	end := qp.firstUnanswered(covered)
+	if qp.flow != nil {
+		qp.observeAck(pkt, seq, end)
+	}
+	qp.acknowledge(end)
 	switch {
 	case !qp.attr.State.sends(): // An earlier request has just failed.
 	case window.Unacked() < covered:
@@ -117,9 +121,14 @@ func (qp *QP) acknowledge(end transport.Seq) {
 		r.burst.drop(qp.adapter)
 	}
 	r.rnrDelay = false
-	if end < r.awaited {
+	if qp.flow != nil {
+		qp.flow.flight.Retire(end)
+	}
+	switch {
+	case qp.flow != nil && qp.flow.unordered && end < next: // Its timer looks after itself.
+	case end < r.awaited:
 		qp.startTimer()
-	} else {
+	default:
 		qp.adapter.net.Clock.Stop(&r.timer)
 	}
 	qp.retire()

@@ -20,7 +20,6 @@ type CQ struct {
 	users   users
 	armed   arming
 	overrun bool
-	failure event.Event
 }
 
 type arming uint8
@@ -66,7 +65,7 @@ func (cq *CQ) Arm(solicitedOnly bool) {
 	}
 }
 
-func (cq *CQ) push(qp *QP, c Completion, solicited bool) {
+func (cq *CQ) write(qp *QP, c Completion, solicited bool) {
 	if cq.overrun {
 		return
 	}
@@ -75,8 +74,7 @@ func (cq *CQ) push(qp *QP, c Completion, solicited bool) {
 		qp.report(incident.Cause{Reason: incident.CQOverrun}, nil)
 		cq.config.Events.tell(EventCQError)
 		// The QP is in the middle of something: fail it from an event of its own.
-		cq.failure.Handler = event.Func(cq.failUsers)
-		cq.adapter.net.Clock.At(0, &cq.failure)
+		cq.adapter.net.Clock.At(0, event.Func(cq.failUsers))
 		return
 	}
 	if cq.armed == armedForAny || cq.armed == armedForSolicited && (solicited || c.Status != Success) {

@@ -54,7 +54,7 @@ func (r *rig) settle(tb testing.TB) {
 }
 
 func (r *rig) after(d event.Time, f func()) {
-	r.clock.At(r.clock.Now()+d, &event.Event{Handler: event.Func(f)})
+	r.clock.At(r.clock.Now()+d, event.Func(f))
 }
 
 // runFor runs the fabric for a span of time.

@@ -76,11 +76,14 @@ func (l *ledger) checkPools(net reflect.Value) error {
 func checkCredits(ports reflect.Value) error {
 	const all = 2048
 	for i, port := range ports.Seq2() {
-		for vl, lane := range port.FieldByName("lanes").Seq2() {
-			if lane.IsNil() {
-				continue
+		lanes := []reflect.Value{port.FieldByName("first")}
+		if others := port.FieldByName("others"); !others.IsNil() {
+			for _, lane := range others.Elem().Seq2() {
+				lanes = append(lanes, lane)
 			}
-			if n := lane.Elem().FieldByName("credits").Int(); n != all {
+		}
+		for vl, lane := range lanes {
+			if n := lane.FieldByName("credits").Int(); n != all {
 				return fmt.Errorf("VL %v of port %v has %d credits of %d", vl, i, n, all)
 			}
 		}

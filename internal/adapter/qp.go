@@ -51,6 +51,7 @@ type QP struct {
 	num     wire.QPN
 	path    path // of the connection, or of the datagram being sent
 	turn    turn
+	flow    *flow // nil without a policy
 
 	attr   QPAttr
 	config QPConfig
@@ -109,7 +110,7 @@ func (qp *QP) reset() {
 	if qp.config.RecvQueue != nil {
 		qp.config.RecvQueue.Discard()
 	}
-	qp.attr, qp.req, qp.resp = QPAttr{}, requester{timer: qp.req.timer}, responder{}
+	qp.attr, qp.req, qp.resp, qp.flow = QPAttr{}, requester{timer: qp.req.timer}, responder{}, nil
 }
 
 // enterError stops both directions, and flushes both queues.
@@ -135,6 +136,9 @@ func (qp *QP) newPacket(op wire.Opcode, psn wire.PSN) *network.Packet {
 	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = qp.path.dlid, wire.LID(qp.path.srcBits), qp.path.sl, qp.path.global
 	pkt.Opcode, pkt.PKey = op.In(qp.config.Service), qp.pkey()
 	pkt.DestQP, pkt.PSN = qp.attr.DestQPN, psn
+	if qp.flow != nil {
+		pkt.Entropy = qp.flow.spray.First
+	}
 	return pkt
 }
 

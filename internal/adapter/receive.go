@@ -18,6 +18,9 @@ func (p *Port) Receive(pkt *network.Packet) {
 		qp.report(why, pkt)
 		return
 	}
+	if qp.flow != nil && qp.receiveUnderPolicy(pkt) {
+		return
+	}
 	switch {
 	case qp.config.Service == wire.UD:
 		qp.receiveDatagram(pkt)
@@ -26,6 +29,36 @@ func (p *Port) Receive(pkt *network.Packet) {
 	default:
 		qp.receiveRequest(pkt)
 	}
+}
+
+// receiveUnderPolicy does what only a QP with a policy does, and reports whether that has dealt with the packet.
+func (qp *QP) receiveUnderPolicy(pkt *network.Packet) bool {
+	trimmed, response := pkt.Marks.Has(wire.Trimmed), pkt.Opcode.Traits().Has(wire.IsResponse)
+	if p := qp.adapter.Pipeline; p != nil && trimmed {
+		p.Receive(&qp.flow.context, qp.now(), 0)
+	} else if p != nil {
+		p.Receive(&qp.flow.context, qp.now(), wire.Bytes(pkt.Len))
+	}
+	if pkt.Opcode.IsSignal() {
+		qp.receiveSignal(pkt)
+		return true
+	}
+	if pkt.Marks.Has(wire.Congested) {
+		qp.notify()
+	}
+	switch unordered := pkt.Marks.Has(wire.Unordered); {
+	case unordered && response:
+		qp.receiveSACK(pkt)
+	case !response && qp.resp.refused.Failed():
+		return false
+	case unordered:
+		qp.receiveUnordered(pkt)
+	case trimmed && !response && qp.resp.order.Missed(pkt.PSN):
+		qp.respond(qp.resp.order.Expected(), wire.NakSequence, nil)
+	default:
+		return trimmed
+	}
+	return true
 }
 
 // lookUp checks that a packet is for this port, and finds its QP.
@@ -54,7 +87,7 @@ func (qp *QP) admit(pkt *network.Packet) incident.Cause {
 	switch {
 	case !pkt.PKey.Admits(qp.pkey()):
 		return incident.Because(incident.PKeyMismatch, pkt.PKey, qp.pkey())
-	case pkt.Opcode.Service() != service:
+	case pkt.Opcode.Service() != service && (qp.flow == nil || !pkt.Opcode.IsSignal()):
 		return incident.Because(incident.WrongService, pkt.Opcode.Service(), service)
 	case service == wire.UD && pkt.QKey != qp.attr.QKey:
 		return incident.Because(incident.QKeyMismatch, pkt.QKey, qp.attr.QKey)

@@ -3,6 +3,7 @@ package adapter
 import (
 	"encoding/binary"
 
+	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -25,6 +26,7 @@ type answer struct {
 	msn      wire.MSN
 	source   [1]SGE // of a read
 	original uint64 // of an atomic
+	ready    event.Time
 
 	from, next int32 // the packets that the latest request began at, and that goes next
 	again      bool  // the latest request was a duplicate
@@ -63,7 +65,7 @@ func (qp *QP) executeAnswered(pkt *network.Packet) rejection {
 		return x
 	}
 	r.order.Executed(pkt.Opcode, int(a.packets))
-	a.msn = r.order.MSN()
+	a.msn, a.ready = r.order.MSN(), qp.answerReady(max(a.source[0].Length, atomicLen))
 	r.answers.Push(a)
 	r.unsent++
 	r.owed.due = false // The answer acknowledges all before it.
@@ -115,7 +117,7 @@ func (qp *QP) answerAgain(pkt *network.Packet) {
 	r := &qp.resp
 	if !needsAnswer(pkt.Opcode) {
 		if pkt.AckReq && !r.owed.due {
-			qp.respond(r.order.Expected().Add(-1), wire.Ack)
+			qp.respond(r.order.Expected().Add(-1), wire.Ack, nil)
 		}
 		return
 	}
@@ -134,17 +136,23 @@ func (qp *QP) answerAgain(pkt *network.Packet) {
 }
 
 // respond sends an ACK or a NAK, after the payload that it covers has been
-// stored, and after the answers to earlier requests.
-func (qp *QP) respond(psn wire.PSN, syndrome wire.Syndrome) {
+// stored, and after the answers to earlier requests. It reflects the
+// marks of a request, if one is given and it can go at once.
+func (qp *QP) respond(psn wire.PSN, syndrome wire.Syndrome, request *network.Packet) {
 	r := &qp.resp
 	if why := r.placement.flush(qp.messageBuffers()); why.Failed() {
 		qp.reject(r.order.Expected().Add(-1), qp.placementFault(why), nil)
 		return
 	}
 	r.owed = acknowledgement{psn, syndrome, true}
-	if r.unsent == 0 {
-		qp.port.Send(qp.nextReply())
+	if r.unsent > 0 {
+		return
 	}
+	ack := qp.nextReply()
+	if request != nil {
+		qp.reflect(ack, request)
+	}
+	qp.send(ack)
 }
 
 func (qp *QP) owesReply() bool { return qp.resp.unsent > 0 || qp.resp.owed.due }
@@ -152,10 +160,8 @@ func (qp *QP) owesReply() bool { return qp.resp.unsent > 0 || qp.resp.owed.due }
 // nextReply makes the responder's next packet, or returns nil if a read's data cannot be fetched.
 func (qp *QP) nextReply() *network.Packet {
 	r := &qp.resp
-	for i := 0; r.unsent > 0; i++ {
-		if a := r.answers.At(i); a.unsent() {
-			return qp.nextAnswer(a)
-		}
+	if r.unsent > 0 {
+		return qp.nextAnswer(qp.firstUnsent())
 	}
 	pkt := qp.newPacket(wire.Acknowledge, r.owed.psn)
 	pkt.Syndrome, pkt.MSN = r.owed.syndrome, r.order.MSN()
@@ -164,6 +170,14 @@ func (qp *QP) nextReply() *network.Packet {
 		qp.succumb(r.refused)
 	}
 	return pkt
+}
+
+func (qp *QP) firstUnsent() *answer {
+	for i := 0; ; i++ {
+		if a := qp.resp.answers.At(i); a.unsent() {
+			return a
+		}
+	}
 }
 
 func (qp *QP) nextAnswer(a *answer) *network.Packet {

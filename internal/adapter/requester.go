@@ -33,6 +33,7 @@ type wqe struct {
 	started    bool
 	first, end transport.Seq // its packets, or those of a read's response
 	fault      failure       // reported once all before it have completed
+	ready      event.Time    // when its first packet has passed the pipeline
 }
 
 // ackInterval is how often a long message asks for an ACK, in bytes, so that
@@ -47,7 +48,10 @@ func (qp *QP) Doorbell() error {
 		queue.Discard()
 		return invalid("a QP in %v takes no sends; move it to RTS first", state)
 	case state.sends():
-		if queue.Latch(); queue.Pending() > 0 {
+		if queue.Latch(); qp.pipelined() {
+			qp.noteDoorbell()
+		}
+		if queue.Pending() > 0 {
 			qp.wake()
 		}
 	default:
@@ -91,7 +95,9 @@ func (qp *QP) fetch() bool {
 	w := qp.req.wqes.Extend()
 	*w = wqe{SendWR: w.SendWR}
 	qp.config.SendQueue.Fetch(&w.SendWR)
-	w.op = w.Op.describe()
+	if w.op = w.Op.describe(); qp.pipelined() {
+		w.ready = qp.issue(w)
+	}
 	return true
 }
 
@@ -99,12 +105,16 @@ func (qp *QP) mayStart(w *wqe) bool {
 	answering := qp.req.answering
 	fenced := w.Flags&Fence != 0 && answering > 0
 	tooMany := w.op.answered && answering >= max(1, int(qp.attr.MaxReads))
-	return qp.attr.State == ReadyToSend && !fenced && !tooMany
+	// Ordered and unordered packets are never in flight together.
+	mixes := qp.flow != nil && qp.flow.unordered != qp.goesUnordered(w) && qp.req.window.Unacked() < qp.req.window.Next()
+	return qp.attr.State == ReadyToSend && !fenced && !tooMany && !mixes
 }
 
 // start checks a work request and gives it its PSNs.
 func (qp *QP) start(w *wqe) {
-	w.started = true
+	if w.started = true; qp.flow != nil {
+		qp.flow.unordered = qp.goesUnordered(w)
+	}
 	w.first = qp.req.window.Next()
 	w.end = w.first
 	if w.fault = qp.check(w); w.fault.Failed() {
@@ -179,31 +189,31 @@ func (qp *QP) mtu() int {
 	return qp.attr.MTU.Bytes()
 }
 
-// nextRequest makes the packet that prepareRequest promised, or returns nil if its payload cannot be read.
+// nextRequest makes the packet that mayRequest promised, or returns nil if its payload cannot be read.
 func (qp *QP) nextRequest() *network.Packet {
 	r := &qp.req
+	if qp.flow != nil {
+		if seq, lost := qp.flow.flight.NextLost(); lost {
+			return qp.resend(seq)
+		}
+	}
 	w, seq := r.wqes.At(r.cursor), r.window.Next()
 	offset, psns := int(seq-w.first)*qp.mtu(), qp.psnsOfNextRequest(w)
-	last := seq+transport.Seq(psns) == w.end
-
-	if !w.op.fetches && r.burst.left == 0 && w.length > 0 {
-		if w.inline() {
-			r.burst.load(qp.adapter, w.Data[offset:])
-		} else if w.fault = as(LocalProtectionError, r.burst.fetch(qp.buffersOf(w), offset, w.length)); w.fault.Failed() {
+	last, again := seq+transport.Seq(psns) == w.end, r.window.Resending()
+	if r.burst.left == 0 {
+		if w.fault = qp.stage(&r.burst, w, offset, w.length); w.fault.Failed() {
 			return nil
 		}
 	}
-	pkt := qp.newPacket(w.op.opcode(offset == 0 || w.op.fetches, last), r.window.PSN(seq))
-	r.burst.fill(qp.adapter, pkt, qp.mtu())
-	// The opcode decides which of these travel. A read that is retried asks only for the rest.
-	pkt.VA, pkt.RKey, pkt.DMALen = w.RemoteAddr+wire.VA(offset), w.RKey, uint32(w.length-offset)
-	pkt.Imm, pkt.Operand, pkt.Compare = w.Imm, w.Operand, w.Compare
-	pkt.Solicited = last && w.Flags&Solicited != 0 && pkt.Opcode.Traits().Has(wire.IsSend|wire.HasImm)
+	pkt := qp.newRequest(w, seq, &r.burst, last)
 	r.window.Send(psns)
 
 	switch qp.config.Service {
 	case wire.RC:
-		if pkt.AckReq = last || (offset+int(pkt.Len))%ackInterval == 0; pkt.AckReq {
+		if pkt.AckReq = last || (offset+int(pkt.Len))%ackInterval == 0; qp.flow != nil {
+			qp.sent(pkt, seq, last, again)
+		}
+		if pkt.AckReq {
 			qp.awaitAck()
 		}
 		return pkt
@@ -212,5 +222,32 @@ func (qp *QP) nextRequest() *network.Packet {
 	}
 	r.window.Acknowledge(r.window.Next()) // An unreliable message is done once it has gone.
 	qp.retire()
+	return pkt
+}
+
+// stage fetches a burst of a request's payload, from an offset and not beyond end.
+func (qp *QP) stage(u *burst, w *wqe, offset, end int) failure {
+	switch {
+	case w.op.fetches || w.length == 0:
+	case w.inline():
+		u.load(qp.adapter, w.Data[offset:end])
+	default:
+		return as(LocalProtectionError, u.fetch(qp.buffersOf(w), offset, end))
+	}
+	return failure{}
+}
+
+// newRequest returns a packet of a work request, with its payload from a burst.
+func (qp *QP) newRequest(w *wqe, seq transport.Seq, payload *burst, last bool) *network.Packet {
+	offset := int(seq-w.first) * qp.mtu()
+	pkt := qp.newPacket(w.op.opcode(offset == 0 || w.op.fetches, last), qp.req.window.PSN(seq))
+	payload.fill(qp.adapter, pkt, qp.mtu())
+	// The opcode decides which of these travel. A read that is retried asks only for the rest.
+	pkt.VA, pkt.RKey, pkt.DMALen = w.RemoteAddr+wire.VA(offset), w.RKey, uint32(w.length-offset)
+	pkt.Imm, pkt.Operand, pkt.Compare = w.Imm, w.Operand, w.Compare
+	pkt.Solicited = last && w.Flags&Solicited != 0 && pkt.Opcode.Traits().Has(wire.IsSend|wire.HasImm)
+	if qp.goesUnordered(w) {
+		qp.spray(pkt)
+	}
 	return pkt
 }

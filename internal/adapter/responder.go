@@ -73,7 +73,7 @@ func (qp *QP) receiveRequest(pkt *network.Packet) {
 		qp.answerAgain(pkt)
 	case transport.NakSequence:
 		qp.report(incident.Because(incident.SequenceGap, pkt.PSN, expected), pkt)
-		qp.respond(expected, wire.NakSequence)
+		qp.respond(expected, wire.NakSequence, nil)
 	case transport.Drop:
 		qp.report(incident.Because(incident.SequenceGap, pkt.PSN, expected), pkt)
 	}
@@ -124,8 +124,8 @@ func (qp *QP) execute(pkt *network.Packet) rejection {
 	if t.Has(wire.Ends) && t.Has(wire.IsSend|wire.HasImm) {
 		qp.completeReceive(pkt, r.received)
 	}
-	if pkt.AckReq && qp.config.Service == wire.RC {
-		qp.respond(pkt.PSN, wire.Ack)
+	if qp.tellLanding(pkt); pkt.AckReq && qp.config.Service == wire.RC || qp.echoes(pkt) {
+		qp.respond(pkt.PSN, wire.Ack, pkt)
 	}
 	return rejection{}
 }
@@ -138,7 +138,7 @@ func (qp *QP) notReady(pkt *network.Packet) {
 		return
 	}
 	qp.resp.order.NotReady()
-	qp.respond(pkt.PSN, wire.RNRNak(qp.attr.MinRNRTimer))
+	qp.respond(pkt.PSN, wire.RNRNak(qp.attr.MinRNRTimer), nil)
 }
 
 // checkWrite checks the whole of a write's target at its first packet, and the length at each.
@@ -159,6 +159,13 @@ func (qp *QP) checkWrite(pkt *network.Packet) rejection {
 
 // authorize checks a remote access against the QP's rights and then the key's.
 func (qp *QP) authorize(target []SGE, need Access) rejection {
+	if x := qp.allows(target, need); x.Failed() {
+		return x
+	}
+	return rejectAs(wire.NakRemoteAccess, qp.remoteBuffers(target, need).check())
+}
+
+func (qp *QP) allows(target []SGE, need Access) rejection {
 	rights := qp.attr.Access
 	if need != RemoteWrite && qp.attr.MaxDestReads == 0 { // It has no room to remember the answer.
 		rights &= RemoteWrite
@@ -171,7 +178,7 @@ func (qp *QP) authorize(target []SGE, need Access) rejection {
 	case target[0].Length > MaxMessage:
 		return invalidRequest(incident.MessageTooLong, target[0].Length, MaxMessage)
 	}
-	return rejectAs(wire.NakRemoteAccess, qp.remoteBuffers(target, need).check())
+	return rejection{}
 }
 
 func (qp *QP) remoteBuffers(target []SGE, need Access) buffers {
@@ -213,7 +220,7 @@ func (qp *QP) reject(psn wire.PSN, x rejection, pkt *network.Packet) {
 		qp.enterError()
 	case qp.config.Service == wire.RC:
 		r.refused = x
-		qp.respond(psn, x.nak)
+		qp.respond(psn, x.nak, nil)
 	case x.status != Success:
 		qp.succumb(x)
 	default:

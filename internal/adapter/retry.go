@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"github.com/ibfab/ibfab/internal/adapter/congestion"
 	"github.com/ibfab/ibfab/internal/adapter/transport"
 	"github.com/ibfab/ibfab/internal/incident"
 )
@@ -29,6 +30,10 @@ func (t *transportTimer) Fire() {
 		qp.recover(transport.Resend)
 		return
 	}
+	if qp.flow != nil && qp.flow.unordered {
+		qp.expire()
+		return
+	}
 	qp.report(incident.Because(incident.AckTimeout, window.PSN(window.Unacked()), 0), nil)
 	qp.recover(window.Timeout(qp.attr.RetryCount))
 }
@@ -50,5 +55,10 @@ func (qp *QP) goBack() {
 	r := &qp.req
 	r.cursor, r.awaited, r.rnrDelay = 0, r.window.Unacked(), false
 	r.burst.drop(qp.adapter)
+	if f := qp.flow; f != nil {
+		before := f.flight.Bytes()
+		f.flight.Restart(r.window.Unacked())
+		qp.observe(before, congestion.Feedback{Kind: congestion.Lost})
+	}
 	qp.adapter.net.Clock.Stop(&r.timer)
 }

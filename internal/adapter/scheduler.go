@@ -34,8 +34,8 @@ func (l *readyList) pop() *QP {
 // wake has the port ask the QP for packets.
 func (qp *QP) wake() {
 	if !qp.turn.queued {
-		qp.port.ready[qp.path.lane()].push(qp)
-		qp.port.Request(qp.path.lane())
+		qp.port.ready[qp.path.lane].push(qp)
+		qp.port.Request(qp.path.lane)
 	}
 }
 
@@ -43,12 +43,12 @@ func (qp *QP) wake() {
 func (p *Port) Next(vl wire.VL) *network.Packet {
 	for ready := &p.ready[vl]; ready.head != nil; {
 		qp := ready.head
-		request, reply := qp.prepareRequest(), qp.owesReply()
+		request, reply := qp.mayRequest(), qp.mayReply()
 		if !request && !reply {
 			ready.pop()
 			continue
 		}
-		if qp.port != p || qp.path.lane() != vl { // Its path has changed since it was queued.
+		if qp.port != p || qp.path.lane != vl { // Its path has changed since it was queued.
 			ready.pop().wake()
 			continue
 		}

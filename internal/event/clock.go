@@ -21,28 +21,18 @@ func NewLiveClock() *Clock { return &Clock{live: true} }
 // Now returns the packet time.
 func (c *Clock) Now() Time { return c.now }
 
-// Event is a handler's place in the queue. It is embedded in what it fires for,
-// so scheduling allocates nothing. It cannot be cancelled, nor scheduled again
-// before it has fired.
-type Event struct {
-	at      Time
-	next    *Event
-	Handler Handler
-}
-
-// At schedules e. A time in the past means now.
-func (c *Clock) At(t Time, e *Event) {
-	e.at = max(t, c.now)
-	c.events.push(e)
-}
+// At has h fired at a time, or now if that is past. An event cannot be cancelled.
+// It allocates nothing if h is a pointer, so each kind of event that an object
+// has is a type of its own with the object's layout.
+func (c *Clock) At(t Time, h Handler) { c.events.push(entry{max(t, c.now), h}) }
 
 // Step fires the next event or timer, and reports whether there was one.
 func (c *Clock) Step() bool {
 	for {
 		limit := c.due.earliest()
-		if e := c.events.pop(limit); e != nil {
+		if e, ok := c.events.pop(limit); ok {
 			c.now = e.at
-			e.Handler.Fire()
+			e.handler.Fire()
 			return true
 		}
 		t := c.nextTimer()

@@ -24,6 +24,7 @@ func TestEventsFireByTimeThenByOrderOfScheduling(t *testing.T) {
 		}
 		var want, got []firing
 		c := NewClock()
+		first := rapid.SampledFrom([]int{10, 150}).Draw(t, "first") // enough to crowd a slot
 		var schedule func()
 		schedule = func() {
 			for range rapid.IntRange(0, 3).Draw(t, "children") {
@@ -32,13 +33,13 @@ func TestEventsFireByTimeThenByOrderOfScheduling(t *testing.T) {
 				}
 				f := firing{c.Now() + Time(delays.Draw(t, "delay")), len(want)}
 				want = append(want, f)
-				c.At(f.at, &Event{Handler: Func(func() {
+				c.At(f.at, Func(func() {
 					got = append(got, firing{c.Now(), f.id})
 					schedule()
-				})})
+				}))
 			}
 		}
-		for range 10 {
+		for range first {
 			schedule()
 			c.Start(&Timer{Handler: Func(schedule)}, time.Duration(delays.Draw(t, "timer")/1000))
 		}
@@ -94,7 +95,7 @@ func TestLiveTimerWaitsForPacketsInFlight(t *testing.T) {
 	var fired []Time
 	retry := recordingTimer(c, &fired)
 	c.Start(retry, time.Millisecond)
-	c.At(Microsecond, &Event{Handler: Func(func() { c.Stop(retry) })}) // the ACK
+	c.At(Microsecond, Func(func() { c.Stop(retry) })) // the ACK
 	c.SetWall(Wall(time.Hour))
 	drain(c)
 	if len(fired) != 0 {
@@ -105,7 +106,7 @@ func TestLiveTimerWaitsForPacketsInFlight(t *testing.T) {
 func TestRewindKeepsWhatRemainsOfATimer(t *testing.T) {
 	c := NewLiveClock()
 	var fired []Time
-	c.At(1<<62, &Event{Handler: Func(func() { c.Start(recordingTimer(c, &fired), time.Second) })})
+	c.At(1<<62, Func(func() { c.Start(recordingTimer(c, &fired), time.Second) }))
 	drain(c)
 	c.Rewind()
 	c.SetWall(Wall(time.Second))

@@ -1,11 +1,6 @@
 package event
 
-import (
-	"cmp"
-	"container/heap"
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // The wheel has 4,096 slots of about 4 ns, so it reaches 16 µs ahead: further
 // than a packet takes over a link, unless that link is very long or slow.
@@ -14,69 +9,99 @@ const (
 	slots     = 64 * 64
 )
 
+// lookahead is how many events before its turn a handler's memory is asked for.
+const lookahead = 12
+
 // tick counts slots since time zero.
 type tick int64
 
 func tickOf(t Time) tick { return tick(t >> slotShift) }
 
+// entry is an event.
+type entry struct {
+	at      Time
+	handler Handler
+}
+
+// chunk is a run of a slot's events, oldest first. Events lie side by side
+// rather than in a list through their handlers, so that ordering them touches
+// no handler, and the next handlers are known in time to fetch them.
+type chunk struct {
+	len     int
+	older   *chunk
+	entries [20]entry
+}
+
 // wheel is a timing wheel: scheduling costs the same however many events wait.
 // A slot is put in order only when its turn comes.
 type wheel struct {
-	cursor  tick     // the slot that current came from
-	current []*Event // what remains up to the cursor, the next event last
+	cursor  tick      // the slot that current came from
+	current []entry   // what remains of it, the next event last
+	late    entryHeap // added for it since
+	far     entryHeap // beyond the wheel's reach
+
+	spare   *chunk
+	scratch []entry
 
 	summary  uint64 // bit i: occupied[i] is not zero
 	occupied [slots / 64]uint64
-	slot     [slots]*Event // each a stack, newest first
-
-	far    farHeap // events beyond the wheel's reach
-	farSeq uint64
+	slot     [slots]*chunk // the newest of each
 }
 
-func (w *wheel) push(e *Event) {
+func (w *wheel) push(e entry) {
 	switch ahead := tickOf(e.at) - w.cursor; {
 	case ahead <= 0:
-		i := len(w.current)
-		for i > 0 && w.current[i-1].at <= e.at {
-			i--
-		}
-		w.current = slices.Insert(w.current, i, e)
+		w.late.push(e)
 	case ahead < slots:
 		i := uint(tickOf(e.at)) % slots
-		e.next, w.slot[i] = w.slot[i], e
-		w.occupied[i/64] |= 1 << (i % 64)
-		w.summary |= 1 << (i / 64)
+		c := w.slot[i]
+		if c == nil || c.len == len(c.entries) {
+			c = w.extend(i)
+		}
+		c.entries[c.len] = e
+		c.len++
 	default:
-		w.farSeq++
-		w.far.push(farEvent{e, w.farSeq})
+		w.far.push(e)
 	}
 }
 
-func (w *wheel) empty() bool { return len(w.current) == 0 && w.summary == 0 && len(w.far) == 0 }
+func (w *wheel) extend(i uint) *chunk {
+	c := w.spare
+	if c == nil {
+		c = new(chunk)
+	}
+	w.spare, c.older, c.len = c.older, w.slot[i], 0
+	w.slot[i] = c
+	w.occupied[i/64] |= 1 << (i % 64)
+	w.summary |= 1 << (i / 64)
+	return c
+}
+
+func (w *wheel) empty() bool {
+	return len(w.current) == 0 && w.late.empty() && w.summary == 0 && w.far.empty()
+}
 
 // pop removes and returns the next event, unless it comes after limit.
-func (w *wheel) pop(limit Time) *Event {
-	if len(w.current) == 0 {
-		if w.summary != 0 && len(w.far) == 0 {
-			// In a small fabric most events have their slot to themselves, and need no sorting.
-			i := w.nextOccupied()
-			if e := w.slot[i]; e.next == nil && e.at <= limit {
-				w.cursor = tickOf(e.at)
-				w.vacate(i)
-				return e
-			}
-		}
-		if !w.advance(tickOf(limit)) {
-			return nil
-		}
+func (w *wheel) pop(limit Time) (entry, bool) {
+	if len(w.current) == 0 && w.late.empty() && !w.advance(tickOf(limit)) {
+		return entry{}, false
 	}
 	last := len(w.current) - 1
+	if !w.late.empty() && (last < 0 || w.late.earliest() < w.current[last].at) {
+		if w.late.earliest() > limit {
+			return entry{}, false
+		}
+		return w.late.pop(), true
+	}
 	e := w.current[last]
 	if e.at > limit {
-		return nil
+		return entry{}, false
+	}
+	if last >= lookahead {
+		prefetch(w.current[last-lookahead].handler)
 	}
 	w.current = w.current[:last]
-	return e
+	return e, true
 }
 
 // advance moves the cursor to the next event, if there is one by limit.
@@ -85,8 +110,8 @@ func (w *wheel) advance(limit tick) bool {
 	switch {
 	case w.summary != 0:
 		next = w.cursor + tick((w.nextOccupied()-uint(w.cursor))%slots)
-	case len(w.far) > 0:
-		next = tickOf(w.far[0].at)
+	case !w.far.empty():
+		next = tickOf(w.far.earliest())
 	default:
 		return false
 	}
@@ -95,7 +120,7 @@ func (w *wheel) advance(limit tick) bool {
 	}
 	w.cursor = next
 	w.load(uint(next) % slots)
-	for len(w.far) > 0 && tickOf(w.far[0].at)-w.cursor < slots {
+	for !w.far.empty() && tickOf(w.far.earliest())-w.cursor < slots {
 		w.push(w.far.pop())
 	}
 	return true
@@ -112,52 +137,20 @@ func (w *wheel) nextOccupied() uint {
 	return word*64 + uint(bits.TrailingZeros64(w.occupied[word]))
 }
 
+// load empties a slot into current.
 func (w *wheel) load(i uint) {
-	sorted := true
-	for e := w.slot[i]; e != nil; e = e.next {
-		w.current = append(w.current, e)
-		sorted = sorted && (e.next == nil || e.next.at <= e.at)
+	current := w.current
+	for c := w.slot[i]; c != nil; {
+		for j := c.len - 1; j >= 0; j-- {
+			current = append(current, c.entries[j])
+		}
+		c, c.older, w.spare = c.older, w.spare, c
 	}
-	if !sorted {
-		slices.SortStableFunc(w.current, func(a, b *Event) int { return cmp.Compare(b.at, a.at) })
-	}
-	w.vacate(i)
-}
-
-func (w *wheel) vacate(i uint) {
-	w.slot[i] = nil
+	w.current, w.slot[i] = current, nil
 	if w.occupied[i/64] &^= 1 << (i % 64); w.occupied[i/64] == 0 {
 		w.summary &^= 1 << (i / 64)
 	}
-}
-
-type farEvent struct {
-	*Event
-	seq uint64
-}
-
-type farHeap []farEvent
-
-func (h farHeap) Len() int      { return len(h) }
-func (h farHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h farHeap) Less(i, j int) bool {
-	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].seq < h[j].seq
-}
-
-// Push and Pop move no value, since putting one in an interface would allocate.
-func (h *farHeap) Push(any) {}
-func (h *farHeap) Pop() any {
-	*h = (*h)[:len(*h)-1]
-	return nil
-}
-
-func (h *farHeap) push(e farEvent) {
-	*h = append(*h, e)
-	heap.Push(h, nil)
-}
-
-func (h *farHeap) pop() *Event {
-	e := (*h)[0].Event
-	heap.Pop(h)
-	return e
+	if len(current) > 1 {
+		w.scratch = sortSlot(current, w.scratch)
+	}
 }

@@ -32,6 +32,8 @@ type Options struct {
 	Routing Routing
 	// Burst is the bytes that an adapter fetches at once, a multiple of 4,096. Zero means one packet.
 	Burst int
+	// Network is InfiniBand if it is zero.
+	Network network.Config
 }
 
 // Fabric is a running fabric. It moves only when its clock is stepped.
@@ -53,10 +55,14 @@ func New(desc *topology.Fabric, opts Options) (*Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Routed(desc, routes, opts), nil
+}
+
+// Routed is [New] for a valid fabric that already has its routes, which it does not change.
+func Routed(desc *topology.Fabric, routes *routing.Routes, opts Options) *Fabric {
 	f := &Fabric{
 		Description: desc,
-		Routes:      routes,
-		Net:         network.New(desc, opts.Clock, rand.New(rand.NewChaCha8(opts.Seed))),
+		Net:         network.New(desc, opts.Clock, rand.New(rand.NewChaCha8(opts.Seed)), opts.Network),
 		Hosts:       make([]Host, len(desc.Hosts)),
 		byName:      make(map[string]*Host, len(desc.Hosts)),
 	}
@@ -77,17 +83,34 @@ func New(desc *topology.Fabric, opts Options) (*Fabric, error) {
 		}
 	}
 	f.assignAddresses()
+	f.Install(desc, routes)
 	f.configure(adapters)
-	return f, nil
+	return f
 }
 
-// configure installs directly what a subnet manager would set by MADs.
+// Install gives the switches the routes of the fabric, or of what failures have left of it.
+func (f *Fabric) Install(desc *topology.Fabric, routes *routing.Routes) {
+	f.Routes = routes
+	nextHops := make([]routing.NextHops, len(desc.Nodes))
+	if f.Net.Chooser != nil {
+		nextHops = routing.Multipath(desc, routes.LIDs)
+	}
+	for id, table := range routes.Tables {
+		if sw := f.Net.Switch(topology.NodeID(id)); sw != nil {
+			sw.Table, sw.NextHops = table, nextHops[id]
+			if f.Net.Framing == wire.InfiniBand { // Ethernet has no map of lanes by port.
+				sw.Lanes = routes.Lanes
+			}
+		}
+	}
+}
+
+// configure tells the adapters directly what a subnet manager would by MADs.
 func (f *Fabric) configure(adapters []*adapter.Adapter) {
 	lids := f.Routes.LIDs
 	var manager wire.LID // as if the first switch were a managed one
-	for id, table := range f.Routes.Tables {
-		if sw := f.Net.Switch(topology.NodeID(id)); sw != nil {
-			sw.Table, sw.Lanes = table, f.Routes.Lanes
+	for id, node := range f.Description.Nodes {
+		if node.Kind == topology.Switch {
 			manager = cmp.Or(manager, lids.Of(topology.Port{Node: topology.NodeID(id)}))
 		}
 	}

@@ -20,7 +20,7 @@ type Cause struct {
 
 // Value is any identifier, count or set of flags that a check compares.
 type Value interface {
-	~int | ~int32 | ~uint8 | ~uint16 | ~uint32 | ~uint64
+	~int | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64
 }
 
 // Because returns the cause of a failed check.

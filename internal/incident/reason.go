@@ -36,6 +36,11 @@ const (
 	Lost
 	Corrupted
 	NoRoute
+	Looping
+	BufferFull
+	HeadroomFull
+	PauseWatchdog
+	ReceiverStalled
 
 	// At the receiving adapter.
 	WrongLID
@@ -97,10 +102,15 @@ var descriptions = [reasons]struct{ name, text string }{
 	Unmapped:    {"unmapped", "the registered memory at %#x, %d bytes, is no longer mapped"},
 	OwnerGone:   {"owner-gone", "the process that registered the memory has ended"},
 
-	LinkDown:  {"link-down", "the port has no link"},
-	Lost:      {"lost", "the link lost the packet"},
-	Corrupted: {"corrupted", "the packet failed its CRC"},
-	NoRoute:   {"no-route", "the switch has no route to LID %[1]d"},
+	LinkDown:        {"link-down", "the port has no link"},
+	Lost:            {"lost", "the link lost the packet"},
+	Corrupted:       {"corrupted", "the packet failed its CRC"},
+	NoRoute:         {"no-route", "the switch has no route to LID %[1]d"},
+	Looping:         {"looping", "the packet for LID %d has passed %d switches"},
+	BufferFull:      {"buffer-full", "the queue holds %d bytes, and its limit is %d"},
+	HeadroomFull:    {"headroom-full", "%d bytes came after a pause, and the headroom is %d"},
+	PauseWatchdog:   {"pause-watchdog", "the port has been paused for too long, and discards its packets"},
+	ReceiverStalled: {"receiver-stalled", "the adapter takes no packets"},
 
 	WrongLID:        {"wrong-lid", "the packet is for LID %d, and the port has LID %d"},
 	WrongGID:        {"wrong-gid", "the port does not have the destination GID"},
@@ -133,6 +143,9 @@ var descriptions = [reasons]struct{ name, text string }{
 
 	CQOverrun: {"cq-overrun", "the completion queue is full"},
 }
+
+// IsLoss reports whether r is the loss of a packet on its way, rather than its refusal by an adapter.
+func (r Reason) IsLoss() bool { return r >= LinkDown && r < WrongLID }
 
 // String returns a name for r that is stable and can be searched for.
 func (r Reason) String() string { return descriptions[r].name }

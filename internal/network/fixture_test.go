@@ -33,7 +33,9 @@ type star struct {
 	hosts []*host
 }
 
-func newStar(links ...topology.Link) *star {
+func newStar(links ...topology.Link) *star { return newStarOf(Config{}, links...) }
+
+func newStarOf(config Config, links ...topology.Link) *star {
 	hub := topology.NodeID(len(links))
 	desc := &topology.Fabric{Links: links}
 	table := routing.Table{0}
@@ -46,7 +48,7 @@ func newStar(links ...topology.Link) *star {
 	table = append(table, spare)
 	desc.Nodes = append(desc.Nodes, topology.Node{Kind: topology.Switch, Ports: spare, Latency: switchLatency})
 
-	s := &star{Network: New(desc, event.NewClock(), rand.New(rand.NewPCG(1, 1)))}
+	s := &star{Network: New(desc, event.NewClock(), rand.New(rand.NewPCG(1, 1)), config)}
 	s.Switch(hub).Table = table
 	for i := range links {
 		h := &host{Port: s.Port(links[i].A)}

@@ -4,6 +4,7 @@ import (
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
 )
 
 // Impairment is what a bad link does to packets. Each chance is from 0 to 1.
@@ -14,7 +15,38 @@ type Impairment struct {
 }
 
 // Impair spoils what the port sends from now on. Nil heals it.
-func (p *Port) Impair(i *Impairment) { p.impairment = i }
+func (p *Port) Impair(i *Impairment) { p.impairment, p.impaired = i, i != nil }
+
+// SetRate changes the rate of a cabled port's link, in both directions. It must be [MinRate] or more.
+func (p *Port) SetRate(r topology.Rate) { p.byteTime, p.peer.byteTime = byteTimeAt(r), byteTimeAt(r) }
+
+// SetDown fails a cabled port's link, or restores it. Both ends drop what waits for it.
+func (p *Port) SetDown(down bool) {
+	for _, end := range []*Port{p, p.peer} {
+		if end.down == down {
+			continue
+		}
+		if end.down = down; end.sw != nil && down {
+			end.sw.portsDown++
+		} else if end.sw != nil {
+			end.sw.portsDown--
+		}
+		end.wakeWhenIdle()
+	}
+}
+
+// SetStalled makes the adapter behind a cabled port stop taking packets, or go
+// on. It then pauses every lane without end, or returns no credits, or on a
+// lossy network drops what comes. Calls must alternate.
+func (p *Port) SetStalled(stalled bool) {
+	if p.net.FlowControl > PFC {
+		p.stalled = stalled
+		return
+	}
+	for vl := range wire.VL(DataLanes) {
+		p.peer.lane(vl).signal(stalled)
+	}
+}
 
 // apply decides the fate of a packet that would have arrived at the given time.
 func (i *Impairment) apply(from *Port, pkt *Packet, arrival event.Time) {
@@ -25,19 +57,27 @@ func (i *Impairment) apply(from *Port, pkt *Packet, arrival event.Time) {
 	if happens(i.Duplicate) {
 		twin := n.NewPacket()
 		twin.Packet, twin.Buffer = pkt.Packet, pkt.Buffer.Retain()
-		twin.to, twin.size = pkt.to, pkt.size
-		n.Clock.At(late(), &twin.arrival)
+		twin.sw, twin.to, twin.size = pkt.sw, pkt.to, pkt.size
+		n.deliver(twin, late())
 	}
 	switch {
 	case happens(i.Lose):
-		from.drop(pkt, incident.Cause{Reason: incident.Lost})
+		from.dropInFlight(pkt, incident.Cause{Reason: incident.Lost})
 	case happens(i.Corrupt) && !n.survivesBitError(pkt):
-		pkt.to.drop(pkt, incident.Cause{Reason: incident.Corrupted})
+		pkt.to.dropInFlight(pkt, incident.Cause{Reason: incident.Corrupted})
 	case happens(i.Reorder):
-		n.Clock.At(late(), &pkt.arrival)
+		n.deliver(pkt, late())
 	default:
-		n.Clock.At(arrival, &pkt.arrival)
+		n.deliver(pkt, arrival)
 	}
+}
+
+// dropInFlight drops a packet that has taken its credits, but no room in a shared buffer yet.
+func (p *Port) dropInFlight(pkt *Packet, why incident.Cause) {
+	if p.net.FlowControl != Credits {
+		pkt.holds = nil
+	}
+	p.drop(pkt, why)
 }
 
 // survivesBitError flips a bit of the packet's bytes and leaves the verdict to

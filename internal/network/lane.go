@@ -6,101 +6,85 @@ import (
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
-// DataLanes is the number of data VLs on every link.
+// DataLanes is the number of data VLs, or Ethernet priorities, on every link.
 const DataLanes = 8
 
-// LaneOf maps a service level to its lane.
-func LaneOf(sl wire.SL) wire.VL { return wire.VL(sl % DataLanes) }
+// expressLane is outside flow control and goes first, as VL15 does.
+const expressLane wire.VL = 15
 
-// blocks counts receive buffer in the 64-byte units of flow control (7.9.4).
-type blocks int32
+// queue is packets waiting for a link.
+type queue struct{ head, tail *Packet }
 
-// laneCredits is the buffer that a receiver offers each lane: the most that the
-// 12-bit credit counter can describe. At NDR it covers 250 m of fibre.
-const laneCredits blocks = 2048
-
-func (pkt *Packet) blocks() blocks { return blocks(pkt.size+63) >> 6 }
-
-// lane is the sending side of one virtual lane: its queue, and its view of the
-// receiver's buffer. Credits on their way back are not events. They are noted
-// with their time of arrival and collected when needed; only a lane that has
-// run out asks to be woken.
-type lane struct {
-	head, tail *Packet
-	credits    blocks
-	starved    bool // waiting for credits that the receiver has not yet returned
-	sleeping   bool // wake is scheduled
-	returning  fifo.Queue[refund]
-	port       *Port
-	wake       event.Event
-}
-
-type refund struct {
-	at     event.Time
-	blocks blocks
-}
-
-// refundBatch is how many refunds may wait while there are credits to spare.
-const refundBatch = 16
-
-func (l *lane) push(pkt *Packet) {
+func (q *queue) push(pkt *Packet) {
 	pkt.next = nil
-	if l.head == nil {
-		l.head = pkt
+	if q.head == nil {
+		q.head = pkt
 	} else {
-		l.tail.next = pkt
+		q.tail.next = pkt
 	}
-	l.tail = pkt
+	q.tail = pkt
 }
 
-func (l *lane) pop() *Packet {
-	pkt := l.head
-	l.head = pkt.next
+func (q *queue) pop() *Packet {
+	pkt := q.head
+	q.head = pkt.next
 	return pkt
 }
 
-// spend takes the credits for pkt, or arranges to be woken when more have come.
-func (l *lane) spend(pkt *Packet, now event.Time) bool {
-	need := pkt.blocks()
-	if l.credits < need || l.returning.Len() >= refundBatch {
-		if l.collect(now); l.credits < need {
-			l.sleep()
-			return false
-		}
-	}
-	l.credits -= need
-	return true
+// lane is the sending side of one virtual lane: its queue, and the account of
+// what it has put in the receiver's buffer.
+type lane struct {
+	queue
+	queued wire.Bytes
+	port   *Port
+	vl     wire.VL
+
+	pauses     int8 // in force: the receiver's, and a stalled adapter's
+	discarding bool // the watchdog has fired
+
+	// Under [Credits].
+	starved   bool // waiting for credits that the receiver has not yet returned
+	sleeping  bool // its wake-up is scheduled
+	credits   blocks
+	returning fifo.Queue[refund]
+
+	// Under [PFC], at the receiver.
+	pooled, inHeadroom wire.Bytes
+	xoff               bool
+
+	watched      bool // the watchdog's event is scheduled
+	blockedSince event.Time
 }
 
-func (l *lane) collect(now event.Time) {
-	for l.returning.Len() > 0 && l.returning.At(0).at <= now {
-		l.credits += l.returning.Pop().blocks
-	}
+func (l *lane) enqueue(pkt *Packet) {
+	l.push(pkt)
+	l.queued += pkt.bytes()
 }
 
-func (l *lane) sleep() {
-	l.starved = l.returning.Len() == 0
-	if !l.starved && !l.sleeping {
-		l.sleeping = true
-		l.port.net.Clock.At(l.returning.At(0).at, &l.wake)
-	}
+func (l *lane) dequeue() *Packet {
+	pkt := l.pop()
+	l.queued -= pkt.bytes()
+	return pkt
 }
 
-// Fire is the arrival of credits at a lane that had run out.
-func (l *lane) Fire() {
-	l.sleeping = false
-	l.port.arbitrate()
+// clear reports whether flow control lets a packet go now, and takes its credits if so.
+func (l *lane) clear(pkt *Packet, n *Network, now event.Time) bool {
+	return l.pauses == 0 && (n.FlowControl != Credits || l.spend(pkt, now))
 }
 
-// vacate returns the credits of a packet that has left its receive buffer by time t.
-func (pkt *Packet) vacate(t event.Time) {
+// vacate gives back the buffer of a packet that has left it by time t.
+func (n *Network) vacate(pkt *Packet, t event.Time) {
 	l := pkt.holds
 	if l == nil {
 		return
 	}
 	pkt.holds = nil
-	l.returning.Push(refund{t + l.port.latency, pkt.blocks()})
-	if l.starved {
-		l.sleep()
+	switch n.FlowControl {
+	case Credits:
+		l.refund(pkt, t)
+	case PFC:
+		pkt.sw.releaseInput(l, pkt)
+	case DropShared:
+		pkt.sw.pooled -= pkt.bytes()
 	}
 }

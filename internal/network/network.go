@@ -1,11 +1,13 @@
 // Package network models links, ports and switches: serialisation, latency,
-// virtual lanes with credit flow control, and forwarding by LID.
+// lanes, flow control, congestion marks and forwarding. InfiniBand and Ethernet
+// are one switch under a different [Config], and both address ports by LID.
 //
 // A packet takes one event a hop: its arrival. A port needs an event of its own
 // only while packets wait for it.
 package network
 
 import (
+	"cmp"
 	"math/rand/v2"
 
 	"github.com/ibfab/ibfab/internal/event"
@@ -16,8 +18,10 @@ import (
 
 // Network is every port and switch of a fabric, and what they share.
 type Network struct {
+	Config
 	Clock     *event.Clock
 	Rand      *rand.Rand
+	Depths    Depths
 	Incidents incident.Log
 	// Tap, if set, sees each packet once, as it leaves its adapter.
 	Tap func(*wire.Packet)
@@ -25,14 +29,17 @@ type Network struct {
 	ports     []Port  // in one block, node by node
 	firstPort []int32 // by node: where its ports begin
 	switches  []*Switch
+	scratch   [256]topology.PortNum
 
 	pool
 }
 
 // New cables a valid description. Switches forward nothing until they have a
 // table, and an adapter's port takes nothing until it has an [Endpoint].
-func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand) *Network {
+func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand, config Config) *Network {
+	config.LaneBuffer = cmp.Or(config.LaneBuffer, DefaultLaneBuffer)
 	n := &Network{
+		Config:    config,
 		Clock:     clock,
 		Rand:      random,
 		firstPort: make([]int32, len(desc.Nodes)+1),
@@ -45,10 +52,15 @@ func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand) *Network 
 	for id, node := range desc.Nodes {
 		ports := n.Ports(topology.NodeID(id))
 		if node.Kind == topology.Switch {
-			n.switches[id] = &Switch{ports: ports, latency: event.Span(node.Latency)}
+			n.switches[id] = &Switch{net: n, ID: topology.NodeID(id), ports: ports, latency: event.Span(node.Latency)}
+			if config.Chooser != nil {
+				n.switches[id].salt = random.Uint64()
+			}
 		}
 		for i := range ports {
-			ports[i].init(n, topology.Port{Node: topology.NodeID(id), Num: topology.PortNum(i + 1)}, n.switches[id])
+			p := &ports[i]
+			p.net, p.sw, p.down = n, n.switches[id], true
+			p.ID, p.first = topology.Port{Node: topology.NodeID(id), Num: topology.PortNum(i + 1)}, p.newLane(0)
 		}
 	}
 	for i := range desc.Links {
@@ -71,16 +83,20 @@ func (n *Network) Port(p topology.Port) *Port { return &n.Ports(p.Node)[p.Num-1]
 // Switch returns the switch that a node is, or nil.
 func (n *Network) Switch(node topology.NodeID) *Switch { return n.switches[node] }
 
+func (n *Network) tap(pkt *Packet) {
+	if n.Tap != nil {
+		n.Tap(&pkt.Packet)
+	}
+}
+
 // Rewind sets packet time back to zero. The clock must be idle.
 func (n *Network) Rewind() {
 	n.Clock.Rewind()
 	for i := range n.ports {
 		p := &n.ports[i]
 		p.busyUntil = 0
-		for _, l := range p.lanes {
-			if l != nil {
-				l.collect(event.Never)
-			}
+		for l := range p.lanes {
+			l.collect(event.Never)
 		}
 	}
 }

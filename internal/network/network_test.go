@@ -52,7 +52,7 @@ func TestASaturatedPathRunsAtItsSlowestLinkInBothDirections(t *testing.T) {
 // A credit comes back after its packet has crossed the cable and left the
 // switch, and the news has crossed the cable again.
 func TestALongLinkIsLimitedByCredits(t *testing.T) {
-	const window = int(laneCredits) / 65
+	const window = int(DefaultLaneBuffer/blockSize) / 65
 	for _, latency := range []time.Duration{2 * time.Microsecond, 50 * time.Microsecond} {
 		s := newStar(link(topology.NDR, latency), ndr)
 		s.hosts[0].send(2, 0, 20*window+1)

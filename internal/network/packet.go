@@ -8,22 +8,50 @@ import (
 )
 
 // Packet is a packet in flight. It comes from [Network.NewPacket], and the
-// network takes it back after its delivery or its drop.
+// network takes it back after its delivery or its drop. It fills three cache
+// lines, of which a switch reads the first.
 type Packet struct {
-	arrival event.Event
-	to      *Port      // where it arrives next
-	next    *Packet    // in a lane's queue, or in the pool
-	holds   *lane      // the lane whose credits it holds, or nil
-	tail    event.Time // when its last byte is in the node that it is entering
-	size    int32
+	sw    *Switch    // where it is or arrives next, or nil for an adapter
+	to    *Port      // the port by which
+	next  *Packet    // in a queue, or in the pool
+	holds *lane      // the lane that its buffer is counted against, or nil
+	tail  event.Time // when its last byte is in the node that it is entering
+	size  int32
+	hops  uint8
 
 	wire.Packet
 	// Buffer holds the payload. The packet owns one reference to it.
-	Buffer *Buffer
+	Buffer    *Buffer
+	telemetry *[]wire.Hop // stays with the packet in the pool
 }
 
-// Fire is the packet's arrival: of its head at a switch, or of its tail at an adapter.
-func (pkt *Packet) Fire() { pkt.to.receive(pkt) }
+func (pkt *Packet) bytes() wire.Bytes { return wire.Bytes(pkt.size) }
+
+func (pkt *Packet) record(h wire.Hop) {
+	if pkt.telemetry == nil {
+		pkt.telemetry = new([]wire.Hop)
+	}
+	if pkt.hops == 1 {
+		*pkt.telemetry = (*pkt.telemetry)[:0]
+	}
+	*pkt.telemetry = append(*pkt.telemetry, h)
+}
+
+// Reflect has an ACK carry back the telemetry of a request.
+func (pkt *Packet) Reflect(request *Packet) {
+	if request.Marks.Has(wire.Recording) && request.hops > 0 {
+		pkt.Marks |= wire.Recorded
+		pkt.telemetry, request.telemetry = request.telemetry, pkt.telemetry
+	}
+}
+
+// Telemetry returns the hops that an ACK carries back.
+func (pkt *Packet) Telemetry() []wire.Hop {
+	if !pkt.Marks.Has(wire.Recorded) || pkt.telemetry == nil {
+		return nil
+	}
+	return *pkt.telemetry
+}
 
 // Buffer holds the payload of a run of packets, so that one DMA serves them all
 // at each end. It is shared by counted references.
@@ -44,18 +72,27 @@ func (b *Buffer) Retain() *Buffer {
 // pool recycles packets and buffers, so that steady traffic allocates nothing.
 type pool struct {
 	packets *Packet
+	fresh   []Packet    // never used
 	buffers [32]*Buffer // by the logarithm of their capacity
 }
+
+// slabSize makes an allocation large enough to start on a page, and so its packets on cache lines.
+const slabSize = 256
 
 // NewPacket returns an empty packet.
 func (p *pool) NewPacket() *Packet {
 	pkt := p.packets
 	if pkt == nil {
-		pkt = new(Packet)
+		if len(p.fresh) == 0 {
+			p.fresh = make([]Packet, slabSize)
+		}
+		pkt, p.fresh = &p.fresh[0], p.fresh[1:]
+		return pkt
 	}
 	p.packets = pkt.next
+	telemetry := pkt.telemetry
 	*pkt = Packet{}
-	pkt.arrival.Handler = pkt
+	pkt.telemetry = telemetry
 	return pkt
 }
 

@@ -56,6 +56,16 @@ const (
 	AtomicWrite Opcode = 0x1d
 )
 
+// The packets of congestion control, which belong to no service and take no PSN.
+const (
+	CNP           Opcode = 0x80 // congestion notification (A10.3.2)
+	CreditRequest Opcode = 0xc0 // these two are from the range left to manufacturers
+	CreditGrant   Opcode = 0xc1
+)
+
+// IsSignal reports whether op is one of congestion control.
+func (op Opcode) IsSignal() bool { return op >= CNP }
+
 const serviceMask = 0xe0
 
 // Traits says what a packet is and which headers follow its BTH.
@@ -119,6 +129,9 @@ var operations = [32]struct {
 	AtomicWrite:        {"atomic write", write | only | HasRETH},
 }
 
+// signalLen is what follows the BTH of a CNP.
+const signalLen = 16
+
 // traits and headerLens are tables because every packet asks them at both ends.
 var traits, headerLens = func() (t [256]Traits, n [256]uint8) {
 	for i, o := range operations {
@@ -139,6 +152,8 @@ var traits, headerLens = func() (t [256]Traits, n [256]uint8) {
 			}
 		}
 	}
+	n[CNP] += signalLen
+	n[CreditRequest], n[CreditGrant] = n[CNP], n[CNP]
 	return t, n
 }()
 

@@ -6,8 +6,10 @@ type Packet struct {
 	DLID, SLID LID
 	SL         SL
 	VL         VL
+	Marks      Marks
+	Opcode     Opcode
+	Entropy    Entropy
 
-	Opcode    Opcode
 	Solicited bool
 	AckReq    bool
 	Syndrome  Syndrome // AETH
@@ -23,16 +25,63 @@ type Packet struct {
 	RKey   Key    // RETH, AtomicETH, and the key to invalidate in an IETH
 	DMALen uint32 // RETH
 	Imm    uint32
-	VA     VA // RETH, AtomicETH
+	Credit Credit // of a [CreditRequest] or a [CreditGrant]
+	VA     VA     // RETH, AtomicETH
 
 	// Operand is the value to swap in or add, or in an atomic's ACK the value that was there.
 	Operand uint64
 	Compare uint64
 
+	// SACK is in the ACKs of unordered requests.
+	SACK SACK
+
 	// Global is nil unless the packet has a GRH. Packets share it and never change it.
 	Global *GlobalRoute
 	// Payload is nil when traffic is simulated without bytes.
 	Payload []byte
+}
+
+// Marks are the bits by which adapters and switches deal with congestion.
+type Marks uint8
+
+// The marks.
+const (
+	// Congested is set by a switch: FECN, or ECN's "congestion experienced".
+	Congested Marks = 1 << iota
+	// Echo returns Congested to the sender, as BECN does.
+	Echo
+	// Unordered is on a packet that may overtake others, and on its ACK.
+	Unordered
+	// Trimmed is on a packet whose payload a switch has cut off, and on its NAK.
+	Trimmed
+	// Recording asks each switch for a [Hop], and Recorded is on the ACK that brings them back.
+	Recording
+	Recorded
+)
+
+// Has reports whether m includes any of the given marks.
+func (m Marks) Has(some Marks) bool { return m&some != 0 }
+
+// SACK is a selective acknowledgement.
+type SACK struct {
+	// Bits has bit i set if the PSN Base+i has arrived.
+	Bits uint64
+	Base PSN
+	// Prompt is the packet that caused the ACK, whose entropy and marks it echoes.
+	Prompt PSN
+}
+
+// Credit is a count of bytes since a QP began, which wraps.
+type Credit uint32
+
+// Advance returns n, moved forward to the count that c stands for if that is later.
+func (c Credit) Advance(n Bytes) Bytes { return n + Bytes(max(0, int32(c-Credit(n)))) }
+
+// Hop is in-band telemetry: the state of a switch's port as a packet left by it.
+type Hop struct {
+	Picoseconds   int64
+	BitsPerSecond int64
+	Sent, Queued  Bytes
 }
 
 // GlobalRoute is the part of a GRH that does not depend on the packet.

@@ -1,6 +1,8 @@
 // Package transport is the sequencing of the connected services (9.7): which
 // packet goes next, what an acknowledgement covers, when to go back and when to
 // give up. It decides and the adapter acts: there is no packet, memory or clock here.
+//
+// [Requester] and [Responder] are go-back-N. [Flight], [Arrivals] and [Spray] extend them to packets that come in any order.
 package transport
 
 import "github.com/ibfab/ibfab/internal/wire"
@@ -44,6 +46,9 @@ func (r *Requester) Send(n int) {
 	r.next += Seq(n)
 	r.sent = max(r.sent, r.next)
 }
+
+// Resending reports whether the next packet has been sent before.
+func (r *Requester) Resending() bool { return r.next < r.sent }
 
 // Locate finds the outstanding packet that a response is about.
 func (r *Requester) Locate(psn wire.PSN) (Seq, bool) {

@@ -52,6 +52,15 @@ func (r *Responder) Reliable(psn wire.PSN, op wire.Opcode) Verdict {
 	}
 }
 
+// Missed judges a request that came without its payload, and reports whether to send a sequence NAK.
+// The expected one always gets one, since it may be the resend that the last NAK asked for.
+func (r *Responder) Missed(psn wire.PSN) bool {
+	ahead := psn.Sub(r.expected)
+	nak := ahead == 0 || ahead > 0 && !r.nakSent
+	r.nakSent = r.nakSent || nak
+	return nak
+}
+
 // Unreliable judges a request of the UC service, where a gap costs the message
 // that it falls in, and any first packet is a fresh start (9.8.2).
 func (r *Responder) Unreliable(psn wire.PSN, op wire.Opcode) Verdict {

@@ -1,0 +1,74 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/adapter/congestion"
+	"github.com/ibfab/ibfab/internal/adapter/timing"
+	"github.com/ibfab/ibfab/internal/adapter/transport"
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fifo"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// Policy is how RC QPs share a network. Without one they send in order, as fast as the link takes it.
+type Policy struct {
+	congestion.Algorithm
+	// Unordered lets the packets of plain writes arrive in any order, and resends
+	// only those that are lost. Other requests wait for them, and keep to go-back-N.
+	Unordered bool
+	// Entropies is how many an unordered write sprays over, and Recycle makes it prefer the clean ones.
+	Entropies int
+	Recycle   bool
+	// FirstCredit, unless zero, is what an unordered write may send before its receiver grants more.
+	FirstCredit wire.Bytes
+}
+
+// flow is the state of a QP that follows a [Policy].
+type flow struct {
+	*Policy
+	path    congestion.Path
+	control congestion.Control // nil without one
+
+	// The sender.
+	flight     transport.Flight
+	limit      congestion.Limit
+	notBefore  event.Time // by the rate
+	gapEnd     event.Time // after the last message
+	alarm      event.Time // of the latest wake-up that is scheduled
+	unordered  bool       // what is in flight is
+	ackPending wire.Bytes // sent since the last request for an ACK
+	meter      meter
+	spray      transport.Spray
+	credit     creditAccount
+
+	// The receiver.
+	arrivals   transport.Arrivals
+	unacked    wire.Bytes
+	ackThrough wire.PSN // the latest that asked for an ACK, while packets before it are missing
+	ackOwed    bool
+	nextCNP    event.Time
+	grants     creditAccount
+
+	context   timing.Context
+	doorbells fifo.Queue[event.Time] // of the work requests not yet fetched
+	landed    func(wire.Bytes, event.Time)
+}
+
+// Follow puts an RC QP under a policy until it is reset, before it sends or receives. Its peer must follow the same.
+func (qp *QP) Follow(policy *Policy, path congestion.Path) {
+	f := &flow{Policy: policy, path: path}
+	if policy.Start != nil {
+		f.control = policy.Start(path)
+	}
+	f.spray.First, f.spray.Count = wire.Entropy(qp.adapter.net.Rand.Uint32()), max(1, policy.Entropies)
+	f.credit = creditAccount{wanted: policy.FirstCredit, granted: policy.FirstCredit}
+	f.grants = f.credit
+	if p := qp.adapter.Pipeline; p != nil {
+		p.Load(&f.context)
+	}
+	qp.flow = f
+}
+
+// OnLanding has a QP under a policy tell of each payload that is written to it, and of when its owner can see it.
+func (qp *QP) OnLanding(tell func(wire.Bytes, event.Time)) { qp.flow.landed = tell }
+
+func (qp *QP) now() event.Time { return qp.adapter.net.Clock.Now() }

@@ -1,0 +1,85 @@
+package adapter
+
+import (
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// An adapter with a pipeline does its work at once, as one without does. Only
+// what others can see of it waits: packets, completions and landed payload.
+
+// pipelined reports whether the QP's work takes time.
+func (qp *QP) pipelined() bool { return qp.flow != nil && qp.adapter.Pipeline != nil }
+
+// noteDoorbell keeps the time of the work requests that have just been latched.
+func (qp *QP) noteDoorbell() {
+	for d := &qp.flow.doorbells; d.Len() < qp.config.SendQueue.Pending(); {
+		d.Push(qp.now())
+	}
+}
+
+// issue returns when a work request that has just been fetched has its first packet ready.
+func (qp *QP) issue(w *wqe) event.Time {
+	f, posted, fetched := qp.flow, qp.now(), 0
+	if f.doorbells.Len() > 0 {
+		posted = *f.doorbells.Pop()
+	}
+	if !w.inline() && !w.op.fetches {
+		fetched = min(totalLength(w.SGEs), qp.mtu())
+	}
+	return max(qp.adapter.Pipeline.Issue(&f.context, posted, wire.Bytes(fetched)), f.gapEnd)
+}
+
+// answerReady returns when the first packet of the answer to the request just received is ready.
+func (qp *QP) answerReady(length uint32) event.Time {
+	if !qp.pipelined() {
+		return 0
+	}
+	p := qp.adapter.Pipeline
+	return p.Read(p.Checked, wire.Bytes(min(int(length), qp.mtu())))
+}
+
+// mayReply is owesReply, once the payload of the next answer has been read.
+func (qp *QP) mayReply() bool {
+	if qp.resp.unsent > 0 && qp.pipelined() {
+		if ready := qp.firstUnsent().ready; ready > qp.now() {
+			qp.wakeAt(ready)
+			return false
+		}
+	}
+	return qp.owesReply()
+}
+
+// send sends a packet that answers the one just received.
+func (qp *QP) send(pkt *network.Packet) {
+	if p := qp.adapter.Pipeline; p != nil && p.Checked > qp.now() {
+		qp.port.SendAt(p.Checked, pkt)
+	} else {
+		qp.port.Send(pkt)
+	}
+}
+
+func (qp *QP) tellLanding(pkt *network.Packet) {
+	if qp.flow == nil || qp.flow.landed == nil {
+		return
+	}
+	at := qp.now()
+	if p := qp.adapter.Pipeline; p != nil {
+		at = p.Landed
+	}
+	qp.flow.landed(wire.Bytes(pkt.Len), at)
+}
+
+// push adds a completion to the queue, when the program could see it.
+func (cq *CQ) push(qp *QP, c Completion, solicited bool) {
+	if qp.pipelined() {
+		cq.pushAt(qp.adapter.Pipeline.Completed(qp.now()), qp, c, solicited)
+	} else {
+		cq.write(qp, c, solicited)
+	}
+}
+
+func (cq *CQ) pushAt(t event.Time, qp *QP, c Completion, solicited bool) {
+	cq.adapter.net.Clock.At(t, event.Func(func() { cq.write(qp, c, solicited) }))
+}

@@ -1,0 +1,113 @@
+package timing
+
+import (
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// Pipeline is the state of one adapter. Its stages overlap from message to
+// message, so it computes when each is done and needs no events.
+type Pipeline struct {
+	*Profile
+	// Watch, if set, is told when each stage ends.
+	Watch func(Stage, event.Time)
+	// Checked and Landed are when the latest packet had passed its checks, and could be seen in memory.
+	Checked, Landed event.Time
+
+	engineFree event.Time
+	loads      int // of contexts into the cache, which forgets the oldest
+}
+
+// Context is the state of one QP.
+type Context struct {
+	loaded int // the count of loads when it was
+	next   event.Time
+}
+
+// Stage is a step of a message's way.
+type Stage uint8
+
+// The stages, in order.
+const (
+	Doorbell Stage = iota
+	WQEFetch
+	ContextFetch
+	SendPipeline
+	DMARead
+	Wire
+	ReceivePipeline
+	DMAWrite
+)
+
+func (p *Pipeline) end(s Stage, t event.Time) event.Time {
+	if p.Watch != nil {
+		p.Watch(s, t)
+	}
+	return t
+}
+
+// Load puts a context in the cache, as setting up its QP does.
+func (p *Pipeline) Load(c *Context) {
+	p.loads++
+	c.loaded = p.loads
+}
+
+// fetch returns how long it takes to have a context at hand.
+func (p *Pipeline) fetch(c *Context) event.Time {
+	if p.loads-c.loaded < p.contexts {
+		return 0
+	}
+	p.Load(c)
+	return 2 * p.pcie
+}
+
+// Issue returns when the first packet of a message that was posted at a time
+// is ready. Fetched is that packet's payload, unless it came with the doorbell.
+func (p *Pipeline) Issue(c *Context, posted event.Time, fetched wire.Bytes) event.Time {
+	t := p.end(Doorbell, posted+p.post+p.pcie)
+	if fetched > 0 { // A WQE without pointers is written with the doorbell.
+		t += 2 * p.pcie
+	}
+	t = p.end(WQEFetch, max(t, c.next, p.engineFree))
+	c.next = t + p.qpInterval
+	t = p.end(ContextFetch, t+p.fetch(c))
+	p.engineFree = t + p.interval
+	return p.Read(p.end(SendPipeline, t+p.pipeline), fetched)
+}
+
+// Read returns when a packet's payload, asked for at a time, is in the adapter. The packets after it stream behind.
+func (p *Pipeline) Read(t event.Time, n wire.Bytes) event.Time {
+	if n > 0 {
+		t += p.staging + 2*p.payload + event.Transfer(n, p.Sending)
+	}
+	return p.end(DMARead, t)
+}
+
+// Receive takes in a packet, and moves Checked and Landed on.
+func (p *Pipeline) Receive(c *Context, now event.Time, n wire.Bytes) {
+	p.end(Wire, now)
+	p.Checked = p.end(ReceivePipeline, max(p.Checked, now+p.fetch(c)+p.pipeline))
+	write := p.pcie
+	if n > 0 {
+		write = p.payload + event.Transfer(n, p.Receiving) + p.staging
+	}
+	p.Landed = p.end(DMAWrite, max(p.Landed, p.Checked+write+p.poll))
+}
+
+// Completed returns when the program sees a completion that is made now. It follows the payload that it covers.
+func (p *Pipeline) Completed(now event.Time) event.Time {
+	return max(p.Landed, now+p.pcie+p.poll) + p.cqe
+}
+
+// Overhead returns what two idle adapters add to a write whose first packet has
+// n bytes: until it has landed, and until its completion.
+func (f *Profile) Overhead(n wire.Bytes) (landed, completed event.Time) {
+	near, far := Pipeline{Profile: f}, Pipeline{Profile: f}
+	fetched := n
+	if n <= f.Inline {
+		fetched = 0
+	}
+	far.Receive(&Context{}, near.Issue(&Context{}, 0, fetched), n)
+	near.Receive(&Context{}, far.Checked, 0)
+	return far.Landed, near.Completed(far.Checked)
+}

@@ -1,0 +1,56 @@
+package transport
+
+import (
+	"math/bits"
+
+	"github.com/ibfab/ibfab/internal/fifo"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// Arrivals extends a [Responder] to requests that may come in any order.
+type Arrivals struct {
+	early fifo.Queue[bool] // by distance from the expected PSN
+	// unreported is what has come since the last ACK.
+	unreported wire.SACK
+}
+
+// Has reports whether a request has come before.
+func (a *Arrivals) Has(r *Responder, psn wire.PSN) bool {
+	ahead := psn.Sub(r.expected)
+	return ahead < 0 || ahead < a.early.Len() && *a.early.At(ahead)
+}
+
+// Add notes a new request, and moves the expected PSN past all that has come.
+func (a *Arrivals) Add(r *Responder, psn wire.PSN) {
+	ahead := psn.Sub(r.expected)
+	for a.early.Len() <= ahead {
+		a.early.Push(false)
+	}
+	for *a.early.At(ahead) = true; a.early.Len() > 0 && *a.early.At(0); a.early.Pop() {
+		r.Executed(wire.WriteOnly, 1)
+	}
+}
+
+// Note adds a request to those that the next ACK reports. It returns false if
+// one SACK cannot hold them all: the others must then be reported first.
+func (a *Arrivals) Note(psn wire.PSN) bool {
+	s := &a.unreported
+	switch ahead := psn.Sub(s.Base); {
+	case s.Bits == 0:
+		s.Base, s.Bits = psn, 1
+	case ahead >= 64 || -ahead > bits.LeadingZeros64(s.Bits):
+		return false
+	case ahead < 0:
+		s.Base, s.Bits = psn, s.Bits<<-ahead|1
+	default:
+		s.Bits |= 1 << ahead
+	}
+	return true
+}
+
+// Report returns the SACK of all that has been noted, and starts the next.
+func (a *Arrivals) Report(prompt wire.PSN) wire.SACK {
+	s := a.unreported
+	s.Prompt, a.unreported = prompt, wire.SACK{}
+	return s
+}

@@ -1,0 +1,41 @@
+package chooser
+
+import (
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/param"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+func init() {
+	register("adaptive", Kind{Reorders: true, New: func(*param.Set) network.Chooser { return adaptive{} }})
+}
+
+// adaptive sends each unordered packet to the port that will be free first. The others follow the table.
+type adaptive struct{}
+
+func (adaptive) Choose(s *network.Switch, pkt *network.Packet, ports []topology.PortNum) topology.PortNum {
+	if !pkt.Marks.Has(wire.Unordered) {
+		if static := s.Static(pkt.DLID); slices.Contains(ports, static) {
+			return static
+		}
+		return ecmp{}.Choose(s, pkt, ports)
+	}
+	// Starting anywhere keeps switches from all favouring the same ports.
+	i := s.Network().Rand.IntN(len(ports))
+	best, least := ports[i], event.Never
+	for range ports {
+		if backlog := s.Port(ports[i]).Backlog(pkt.VL); backlog == 0 {
+			return ports[i]
+		} else if backlog < least {
+			best, least = ports[i], backlog
+		}
+		if i++; i == len(ports) {
+			i = 0
+		}
+	}
+	return best
+}

@@ -1,0 +1,90 @@
+package network
+
+import (
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// Config says what kind of network the cables make. Its zero value is InfiniBand with static routes.
+type Config struct {
+	Framing wire.Framing
+	// StoreAndForward makes a switch wait for a packet's tail, where it would cut through.
+	StoreAndForward bool
+	// Chooser picks among a switch's [Switch.NextHops]. If it is nil, the table decides.
+	Chooser Chooser
+
+	FlowControl FlowControl
+	// LaneBuffer is what a receiver offers each lane in [Credits]. Zero means [DefaultLaneBuffer].
+	LaneBuffer wire.Bytes
+	Pool       Pool
+	// QueueLimit is the most that an output queue holds under [Trim] and [DropTail].
+	QueueLimit wire.Bytes
+	Marking    Marking
+
+	// SLToVL gives each service level its lane. Levels beyond it take SL mod [DataLanes].
+	SLToVL      []wire.VL
+	Arbitration Arbitration
+}
+
+// FlowControl is how a network keeps its buffers from overflowing.
+type FlowControl uint8
+
+// The kinds of flow control.
+const (
+	Credits    FlowControl = iota // a sender waits for room in the receiver's lane
+	PFC                           // an input that has too much of the [Pool] pauses its sender
+	DropShared                    // an output that has too much of the [Pool] drops
+	Trim                          // a full output cuts a packet to its headers
+	DropTail                      // a full output drops
+)
+
+// DefaultLaneBuffer is the most that InfiniBand's 12-bit credit counter can describe. At NDR it covers 250 m of fibre.
+const DefaultLaneBuffer = 128 * wire.KiB
+
+// Pool is the shared buffer of each Ethernet switch.
+type Pool struct {
+	Size wire.Bytes
+	// Alpha is the share of the free pool that one queue may hold, up to Cap.
+	Alpha float64
+	Cap   wire.Bytes
+	// Resume is how far below its limit a paused input must fall.
+	Resume wire.Bytes
+	// Headroom is room outside the pool for what comes after a pause, in link delays at the link's rate.
+	Headroom float64
+	// Watchdog is how long a switch's lane may stay paused before it discards its packets. Zero is for ever.
+	Watchdog event.Time
+}
+
+// Marking says when a switch tells of congestion: by chance from a queue of
+// Min, rising to Chance at Max, and always above. A zero Max never marks.
+type Marking struct {
+	Min, Max wire.Bytes
+	Chance   float64
+}
+
+// Arbitration shares a link among its lanes (7.6.9).
+type Arbitration struct {
+	// High has a bit for each lane that goes before the others.
+	High uint8
+	// Weights are the bytes that each lane sends in its turn, which is always at least one packet.
+	Weights [DataLanes]wire.Bytes
+}
+
+// LaneOf maps a service level to its lane.
+func (c *Config) LaneOf(sl wire.SL) wire.VL {
+	if int(sl) < len(c.SLToVL) {
+		return c.SLToVL[sl]
+	}
+	return wire.VL(sl % DataLanes)
+}
+
+// express reports whether a packet of an adapter's takes the lane that has no flow control and goes first.
+func (c *Config) express(pkt *Packet) bool {
+	switch c.Framing {
+	case wire.RoCEv2:
+		return pkt.Opcode.IsSignal()
+	case wire.UltraEthernet:
+		return pkt.Opcode.IsSignal() || pkt.Opcode == wire.Acknowledge
+	}
+	return false
+}

@@ -1,0 +1,16 @@
+package network
+
+import (
+	"testing"
+	"unsafe"
+)
+
+// A field that spoils the alignment costs a cache miss at every hop.
+func TestPacketsAndPortsFillWholeCacheLines(t *testing.T) {
+	if unsafe.Sizeof(uintptr(0)) != 8 {
+		t.Skip("the layout is for 64-bit machines")
+	}
+	if packet, port := unsafe.Sizeof(Packet{}), unsafe.Sizeof(Port{}); packet%64 != 0 || port%64 != 0 {
+		t.Errorf("a packet has %d bytes and a port %d", packet, port)
+	}
+}

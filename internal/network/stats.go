@@ -1,0 +1,52 @@
+package network
+
+import (
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// Congestion counts the signs of it at a port's output.
+type Congestion struct {
+	Marks, Trims, Pauses uint64
+	// Blocked is the time that its lanes have been paused or have waited for credits.
+	Blocked event.Time
+}
+
+// PeakQueue returns the most that has waited in one lane of a switch's port.
+func (p *Port) PeakQueue() wire.Bytes { return p.peak }
+
+// Backlog returns how long the port needs for what it has yet to send in a lane.
+func (p *Port) Backlog(vl wire.VL) event.Time {
+	backlog := max(0, p.busyUntil-p.net.Clock.Now())
+	if vl != expressLane && p.waiting&(1<<vl) != 0 {
+		backlog += event.Time(p.lane(vl).queued) * event.Time(p.byteTime) >> byteTimeShift
+	}
+	return backlog
+}
+
+// Depths counts, by KiB, the queues that packets have found at switches' outputs.
+type Depths []uint64
+
+func (d *Depths) add(queued wire.Bytes) {
+	i := int((queued + wire.KiB - 1) / wire.KiB)
+	if i >= len(*d) {
+		*d = slices.Grow(*d, i+1-len(*d))[:i+1]
+	}
+	(*d)[i]++
+}
+
+// Quantile returns the depth that a share of the packets did not exceed.
+func (d Depths) Quantile(share float64) wire.Bytes {
+	var total, seen uint64
+	for _, n := range d {
+		total += n
+	}
+	for i, n := range d {
+		if seen += n; float64(seen) >= share*float64(total) {
+			return wire.Bytes(i) * wire.KiB
+		}
+	}
+	return 0
+}
