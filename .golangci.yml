@@ -20,7 +20,7 @@ linters:
       - path: ^internal/linux/abi/
         text: ALL_CAPS|underscores # constants keep the kernel's spelling
         linters: [revive]
-      - path-except: ^internal/(wire|event|fifo|routing|incident|network|adapter|fabric)/
+      - path-except: ^internal/(wire|event|fifo|routing|incident|network|adapter|fabric|sim)/
         linters: [forbidigo]
       - path: _test\.go$
         linters: [forbidigo]
@@ -115,6 +115,8 @@ linters:
             - github.com/ibfab/ibfab/topology
             - github.com/ibfab/ibfab/internal/routing
             - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/param
+            - github.com/ibfab/ibfab/internal/network$
         adapter:
           list-mode: lax
           files: ["**/internal/adapter/**", "!$test"]
@@ -126,6 +128,7 @@ linters:
             - github.com/ibfab/ibfab/topology
             - github.com/ibfab/ibfab/internal/incident
             - github.com/ibfab/ibfab/internal/network
+            - github.com/ibfab/ibfab/internal/param
             - github.com/ibfab/ibfab/internal/adapter
         fabric:
           list-mode: lax
@@ -175,6 +178,30 @@ linters:
             - github.com/ibfab/ibfab/internal/fabric
             - github.com/ibfab/ibfab/internal/linux
             - github.com/ibfab/ibfab/internal/live
+        param:
+          list-mode: lax
+          files: ["**/internal/param/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/topology
+        sim:
+          list-mode: lax
+          files: ["**/internal/sim/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/internal/textfile
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/param
+            - github.com/ibfab/ibfab/internal/routing
+            - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/network
+            - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/fabric
+            - github.com/ibfab/ibfab/internal/sim
         report:
           list-mode: lax
           files: ["**/internal/report/**", "!$test"]
@@ -183,6 +210,9 @@ linters:
             - github.com/ibfab/ibfab/topology
             - github.com/ibfab/ibfab/internal/routing
             - github.com/ibfab/ibfab/internal/check
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/param
+            - github.com/ibfab/ibfab/internal/sim
         root:
           list-mode: lax
           files: ["**/ibfab.go", "!$test"]

@@ -85,11 +85,7 @@ func (c *cursor) slurmValue() string {
 
 // eachInHostlist goes through a list such as "a[1-3,7],b".
 func eachInHostlist(list string, do func(name string) error) error {
-	inside := false
-	for _, pattern := range strings.FieldsFunc(list, func(c rune) bool {
-		inside = c == '[' || inside && c != ']'
-		return c == ',' && !inside
-	}) {
+	for _, pattern := range splitList(list) {
 		names, err := expand(pattern)
 		if err != nil {
 			return err

@@ -166,3 +166,31 @@ func (x *finder) unknown(name string) error {
 	}
 	return fmt.Errorf("there is no host, switch or GUID %s%s; write NAME, NAME:PORT or GUID:PORT%s", quote(name), suggest(name, known), example)
 }
+
+// FindHosts returns the hosts that some lists name, as indices into Hosts, in
+// the order given. A list is as in Slurm: "host[0-15],host20".
+func (f *Fabric) FindHosts(lists ...string) ([]int, error) {
+	index := make(map[string]int, len(f.Hosts))
+	for i, h := range f.Hosts {
+		index[h.Name] = i
+	}
+	var hosts []int
+	taken := make([]bool, len(f.Hosts))
+	for _, pattern := range splitList(strings.Join(lists, ",")) {
+		names, err := expand(strings.TrimSpace(pattern))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			i, ok := index[name]
+			switch {
+			case !ok:
+				return nil, fmt.Errorf("%s has no host %s; `ibfab topo` lists them", f.Name, quote(name))
+			case taken[i]:
+				return nil, fmt.Errorf("host %s is named twice; name each once", quote(name))
+			}
+			hosts, taken[i] = append(hosts, i), true
+		}
+	}
+	return hosts, nil
+}

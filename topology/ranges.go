@@ -49,6 +49,15 @@ func expand(pattern string) ([]string, error) {
 	return names, nil
 }
 
+// splitList cuts a list such as "a[1-3,7],b" into its patterns.
+func splitList(list string) []string {
+	inside := false
+	return strings.FieldsFunc(list, func(c rune) bool {
+		inside = c == '[' || inside && c != ']'
+		return c == ',' && !inside
+	})
+}
+
 var errTooManyNames = fmt.Errorf("it stands for more than %d names; narrow it", maxExpansion)
 
 // cutPiece takes plain text or one pair of brackets off the front of a pattern, and returns what can stand there.

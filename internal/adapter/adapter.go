@@ -59,6 +59,8 @@ type Adapter struct {
 	Ports []Port // port 1 first
 	// Pipeline, if set, makes the work of QPs that follow a [Policy] take time.
 	Pipeline *timing.Pipeline
+	// Placed counts the payload that its connected QPs have stored.
+	Placed wire.Bytes
 
 	net      *network.Network
 	burst    int

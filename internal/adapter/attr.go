@@ -36,7 +36,8 @@ func (s QPState) sends() bool    { return s == ReadyToSend || s == SendQueueDrai
 // AckTimeout encodes the wait for an acknowledgement: 4.096 µs × 2ⁿ, or for ever if zero.
 type AckTimeout uint8
 
-func (t AckTimeout) duration() time.Duration { return 4096 * time.Nanosecond << t }
+// Duration decodes t.
+func (t AckTimeout) Duration() time.Duration { return 4096 * time.Nanosecond << t }
 
 // QPAttr is the attributes of a queue pair.
 type QPAttr struct {

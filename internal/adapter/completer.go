@@ -82,6 +82,7 @@ func (qp *QP) receiveAnswer(pkt *network.Packet, seq transport.Seq) {
 		qp.failOldest(as(LocalProtectionError, why))
 		return
 	}
+	qp.tellLanding(pkt)
 	qp.acknowledge(seq + 1)
 }
 

@@ -92,7 +92,7 @@ func (qp *QP) sent(pkt *network.Packet, seq transport.Seq, last, again bool) {
 	case last, qp.mayNotSendMore():
 		pkt.AckReq = true
 	case f.unordered: // The receiver counts the bytes, but must not sit on a slow flow's until they time out.
-		pkt.AckReq = again || silence > event.Span(qp.attr.Timeout.duration())/16
+		pkt.AckReq = again || silence > event.Span(qp.attr.Timeout.Duration())/16
 	case f.AckEvery > 0:
 		pkt.AckReq = f.ackPending >= f.AckEvery
 	}

@@ -1,6 +1,8 @@
 package adapter
 
 import (
+	"time"
+
 	"github.com/ibfab/ibfab/internal/adapter/congestion"
 	"github.com/ibfab/ibfab/internal/adapter/transport"
 	"github.com/ibfab/ibfab/internal/incident"
@@ -15,9 +17,15 @@ func (qp *QP) awaitAck() {
 }
 
 func (qp *QP) startTimer() {
-	if qp.attr.Timeout != 0 {
-		qp.adapter.net.Clock.Start(&qp.req.timer, qp.attr.Timeout.duration())
+	if qp.attr.Timeout == 0 {
+		return
 	}
+	wait := qp.attr.Timeout.Duration()
+	if qp.flow != nil && !qp.flow.unordered {
+		// A timer may run long (9.7.6.1.3). If none did, senders that lost packets together would collide at every retry.
+		wait += time.Duration(qp.adapter.net.Rand.Int64N(int64(wait)))
+	}
+	qp.adapter.net.Clock.Start(&qp.req.timer, wait)
 }
 
 // transportTimer is a QP as the handler of its timer.

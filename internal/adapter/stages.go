@@ -61,7 +61,7 @@ func (qp *QP) send(pkt *network.Packet) {
 }
 
 func (qp *QP) tellLanding(pkt *network.Packet) {
-	if qp.flow == nil || qp.flow.landed == nil {
+	if qp.adapter.Placed += wire.Bytes(pkt.Len); qp.flow == nil || qp.flow.landed == nil {
 		return
 	}
 	at := qp.now()

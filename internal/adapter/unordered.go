@@ -152,7 +152,7 @@ func (qp *QP) takeSACK(sack wire.SACK) {
 // it looks for packets that are overdue, and sets itself for the next that could be.
 func (qp *QP) expire() {
 	f, window, now := qp.flow, &qp.req.window, qp.now()
-	timeout, before := event.Span(qp.attr.Timeout.duration()), f.flight.Bytes()
+	timeout, before := event.Span(qp.attr.Timeout.Duration()), f.flight.Bytes()
 	timeouts, oldest := f.flight.Expire(now - timeout)
 	if timeouts > 0 {
 		qp.report(incident.Because(incident.AckTimeout, window.PSN(window.Unacked()), 0), nil)

@@ -54,7 +54,7 @@ func Main() {
 	root.SetFlagErrorFunc(usageError)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(liveCommands()...)
-	root.AddCommand(checkCommand(), routeCommand(), topoCommand())
+	root.AddCommand(checkCommand(), routeCommand(), topoCommand(), simCommand())
 
 	cmd, err := root.ExecuteC()
 	if err == nil {

@@ -6,20 +6,27 @@ import (
 	"github.com/ibfab/ibfab/topology"
 )
 
-// Route is the ports that a packet leaves by, from its adapter's on.
-type Route []*Port
+// Route is the links that a packet takes, as they were when it was traced.
+type Route []leg
+
+type leg struct {
+	delay             event.Time // of the cable, and of the switch after it
+	byteTime, busTime byteTime
+}
 
 // Trace appends to r a route from an adapter's port to a LID. Of several it
 // takes the first. It reports whether the route arrives.
 func (p *Port) Trace(r Route, to wire.LID) (Route, bool) {
 	for range maxHops {
-		if r = append(r, p); p.peer == nil {
+		if p.peer == nil {
 			break
 		}
+		r = append(r, leg{p.latency, p.byteTime, p.busTime})
 		s := p.far
 		if s == nil {
 			return r, p.peer.Has(to)
 		}
+		r[len(r)-1].delay += s.latency
 		num := s.Static(to)
 		if ports := s.NextHops.Of(to); len(ports) > 0 {
 			num = ports[0]
@@ -33,15 +40,11 @@ func (p *Port) Trace(r Route, to wire.LID) (Route, bool) {
 }
 
 // Latency returns how long a packet of a size takes over the idle route, from its first bit out to its last bit in.
-func (r Route) Latency(size int) event.Time {
+func (r Route) Latency(size wire.Bytes, storeAndForward bool) event.Time {
 	var head, tail event.Time
-	for _, p := range r {
-		delay := p.latency
-		if p.far != nil {
-			delay += p.far.latency
-		}
-		tail = max(tail, head+p.byteTime.of(int32(size))) + delay
-		if head += delay; p.net.StoreAndForward {
+	for _, l := range r {
+		tail = max(tail, head+l.byteTime.of(int32(size))) + l.delay
+		if head += l.delay; storeAndForward {
 			head = tail
 		}
 	}
@@ -51,8 +54,8 @@ func (r Route) Latency(size int) event.Time {
 // Rate returns that of the route's slowest link, or of a bus at its ends.
 func (r Route) Rate() topology.Rate {
 	var slowest byteTime
-	for _, p := range r {
-		slowest = max(slowest, p.byteTime, p.busTime)
+	for _, l := range r {
+		slowest = max(slowest, l.byteTime, l.busTime)
 	}
 	return slowest.rate()
 }

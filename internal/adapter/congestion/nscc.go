@@ -29,6 +29,7 @@ const (
 	fastIncrease     = 0.25       // bytes for each one acknowledged
 	idleDelay        = event.Microsecond
 	delayGain        = 0.0125
+	nsccAckEvery     = 4 * mtu
 	adjustEvery      = 8 * mtu
 )
 
@@ -36,14 +37,15 @@ func newNSCC(p *param.Set, longest Path) Algorithm {
 	bdp := longest.BDP()
 	s := &nsccSettings{
 		target:     p.Time("target-delay", longest.RTT*3/4, event.Nanosecond, "the queueing delay to aim for"),
-		maxWindow:  p.Number("max-window", 1.5, 0.1, 100, "the first and largest window, in BDPs"),
+		maxWindow:  p.Number("max-window", 1.5, 1, 100, "the first and largest window, in BDPs"),
 		gamma:      p.Number("gamma", 0.8, 0, 1, "how hard delay above the target cuts the window"),
 		quickAdapt: p.Switch("quick-adapt", true, "in heavy congestion, set the window to the bytes delivered"),
 		rtt:        longest.RTT,
 		scale:      float64(bdp) / float64(nsccReference.BDP()),
 	}
-	return Algorithm{Marking: marking(p, bdp/5, bdp*4/5, 1), Start: func(path Path) Control {
-		most := max(mtu, s.maxWindow*float64(path.BDP()))
+	return Algorithm{Marking: marking(p, bdp/5, bdp*4/5, 1), AckEvery: nsccAckEvery, Start: func(path Path) Control {
+		// On a short path, the window must still cover the packets that one ACK waits for.
+		most := max(float64(path.BDP()+nsccAckEvery+2*mtu), s.maxWindow*float64(path.BDP()))
 		return &nscc{nsccSettings: s, base: path.RTT, window: most, most: most}
 	}}
 }

@@ -37,6 +37,7 @@ const (
 	Wire
 	ReceivePipeline
 	DMAWrite
+	Stages
 )
 
 func (p *Pipeline) end(s Stage, t event.Time) event.Time {
@@ -99,15 +100,23 @@ func (p *Pipeline) Completed(now event.Time) event.Time {
 	return max(p.Landed, now+p.pcie+p.poll) + p.cqe
 }
 
-// Overhead returns what two idle adapters add to a write whose first packet has
-// n bytes: until it has landed, and until its completion.
-func (f *Profile) Overhead(n wire.Bytes) (landed, completed event.Time) {
-	near, far := Pipeline{Profile: f}, Pipeline{Profile: f}
-	fetched := n
-	if n <= f.Inline {
-		fetched = 0
+// Overhead is what two idle adapters add to the time of a write.
+type Overhead struct {
+	Issue      event.Time // before its first packet leaves
+	Turnaround event.Time // from the arrival of its last to the ACK
+	Complete   event.Time // from the arrival of the ACK to the completion
+}
+
+// Overhead returns that of a write whose first packet has n bytes. A nil profile has none.
+func (f *Profile) Overhead(n wire.Bytes) Overhead {
+	if f == nil {
+		return Overhead{}
 	}
-	far.Receive(&Context{}, near.Issue(&Context{}, 0, fetched), n)
-	near.Receive(&Context{}, far.Checked, 0)
-	return far.Landed, near.Completed(far.Checked)
+	if n <= f.Inline {
+		n = 0
+	}
+	p, c := Pipeline{Profile: f}, Context{}
+	issued := p.Issue(&c, 0, n)
+	p.Receive(&c, 0, 0)
+	return Overhead{issued, p.Checked, p.Completed(0)}
 }

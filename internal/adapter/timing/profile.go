@@ -3,6 +3,8 @@
 package timing
 
 import (
+	"math"
+
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/param"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -75,6 +77,9 @@ func Read(p *param.Set) *Profile {
 	}
 	return nil
 }
+
+// Instant returns a profile in which no stage takes time, for watching an ideal adapter.
+func Instant() *Profile { return &Profile{Sending: math.MaxInt64, Receiving: math.MaxInt64} }
 
 const contextSize = 64
 

@@ -1,0 +1,199 @@
+package sim
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/adapter/congestion"
+	"github.com/ibfab/ibfab/internal/adapter/transport"
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/network/chooser"
+	"github.com/ibfab/ibfab/internal/param"
+	"github.com/ibfab/ibfab/internal/routing"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// model is one kind of network on one site: the settings of its switches and its QPs.
+type model struct {
+	label      string
+	parameters param.Values
+	routes     string // says whose routing it is
+
+	config  network.Config // but for its chooser, which has state, and so is made for each run
+	chooser string
+	policy  adapter.Policy
+	mtu     wire.MTU
+	timeout adapter.AckTimeout
+	qps     int
+}
+
+// family is what sets one of the networks apart, before any parameter.
+type family struct {
+	name        string
+	framing     wire.Framing
+	cc, routing string
+	// buffers reads the parameters of its flow control, and returns the default of the transport's time-out.
+	buffers func(m *model, p *param.Set, longest congestion.Path) event.Time
+}
+
+var families = []family{
+	{"ib", wire.InfiniBand, "none", "adaptive", (*model).readCredits},
+	{"roce", wire.RoCEv2, "dcqcn", "ecmp", (*model).readSharedBuffer},
+	{"ue", wire.UltraEthernet, "nscc", "ecmp", (*model).readTrimming},
+}
+
+// Networks returns the names of the networks.
+func Networks() []string {
+	names := make([]string, len(families))
+	for i, f := range families {
+		names[i] = f.name
+	}
+	return names
+}
+
+func readModel(spec string, s *site) (*model, error) {
+	p := param.Parse(spec)
+	for _, f := range families {
+		if strings.EqualFold(f.name, p.Name) {
+			m := &model{label: spec, config: network.Config{Framing: f.framing}}
+			m.read(p, f, s)
+			m.parameters = p.Used()
+			return m, p.Done()
+		}
+	}
+	return nil, fmt.Errorf("there is no network %q; use %s, each with options as in roce:cc=hpcc", p.Name, strings.Join(Networks(), ", "))
+}
+
+func (m *model) read(p *param.Set, f family, s *site) {
+	size := p.Bytes("mtu", 4096, 256, 4096, "the payload of a full packet")
+	if m.mtu = wire.MTU(bits.Len(uint(size)) - 8); wire.Bytes(m.mtu.Bytes()) != size {
+		p.Fail("mtu is %d; use 256, 512, 1024, 2048 or 4096", size)
+	}
+	m.config.StoreAndForward = !p.Switch("cut-through", f.framing == wire.InfiniBand, "whether a switch forwards a packet before its tail has come")
+	longest := congestion.Path{Rate: s.rate, RTT: m.roundTrip(s, s.longest, s.longest)}
+
+	m.policy.Algorithm = congestion.Named(p.Choice("cc", f.cc, congestion.Names(), "the congestion control"))(p, longest)
+	m.config.Marking = m.policy.Marking
+	timeout := f.buffers(m, p, longest)
+	m.readRouting(p, f, s)
+	m.readDelivery(p, f, longest)
+	m.readLanes(p, s)
+
+	m.qps = p.Int("qps", 1, 1, 256, "the QPs that share each flow, each on a path of its own")
+	timeout = p.Time("timeout", event.Span(ackTimeout(timeout).Duration()), event.Microsecond, "the wait for an ACK, rounded up to 4.096 µs times a power of two")
+	m.timeout = ackTimeout(timeout)
+}
+
+func ackTimeout(least event.Time) adapter.AckTimeout {
+	t := adapter.AckTimeout(1)
+	for event.Span(t.Duration()) < least {
+		t++
+	}
+	return t
+}
+
+// losslessTimeout is perftest's: only a fault or a jam ever makes it expire.
+const losslessTimeout = 67 * event.Millisecond
+
+// smallestBuffer holds two full packets of any network.
+const smallestBuffer = 9 * wire.KiB
+
+func (m *model) readCredits(p *param.Set, _ congestion.Path) event.Time {
+	m.config.LaneBuffer = p.Bytes("buffer", network.DefaultLaneBuffer, smallestBuffer, wire.GiB, "the credits of each lane of a link")
+	return losslessTimeout
+}
+
+func (m *model) readSharedBuffer(p *param.Set, longest congestion.Path) event.Time {
+	pool := &m.config.Pool
+	// Switches' buffers have grown with their ports: 32 MB at 100 Gb/s.
+	pool.Size = p.Bytes("buffer", wire.Bytes(longest.Rate/1e9)*320e3, 8*smallestBuffer, 16*wire.GiB, "the shared buffer of each switch")
+	pool.Alpha = p.Number("alpha", 0.125, 0.001, 16, "the share of the free buffer that one queue may hold")
+	pool.Cap = p.Bytes("queue", pool.Size, smallestBuffer, 16*wire.GiB, "the most that one queue may hold, however much is free")
+	if !p.Switch("pfc", true, "whether an input that holds more pauses its sender; if not, an output drops") {
+		m.config.FlowControl = network.DropShared
+		return event.Millisecond
+	}
+	m.config.FlowControl = network.PFC
+	pool.Resume = p.Bytes("resume", 3*wire.KiB, 0, wire.GiB, "how far below its limit a paused input must fall")
+	pool.Headroom = p.Number("headroom", 3, 0, 100, "the room for what comes after a pause, in link delays")
+	pool.Watchdog = p.Time("watchdog", 100*event.Millisecond, 0, "how long a port may stay paused before it discards; 0 is for ever")
+	return losslessTimeout
+}
+
+func (m *model) readTrimming(p *param.Set, longest congestion.Path) event.Time {
+	c := &m.config
+	c.QueueLimit = p.Bytes("queue", max(longest.BDP(), 4*smallestBuffer), smallestBuffer, wire.GiB, "the most that an output queue holds")
+	if c.FlowControl = network.Trim; !p.Switch("trim", true, "whether a full queue passes on a packet's headers, or drops it") {
+		c.FlowControl = network.DropTail
+	}
+	const hops = 6 // A packet is not overdue before it could have found a full queue at each.
+	return 2*longest.RTT + hops*event.Transfer(c.QueueLimit, longest.Rate)
+}
+
+func (m *model) readRouting(p *param.Set, f family, s *site) {
+	ib := f.framing == wire.InfiniBand
+	if ib && (s.ownTables || s.routes.Engine != routing.FatTree) {
+		f.routing = chooser.Static
+	}
+	m.chooser = p.Choice("routing", f.routing, chooser.Names(), "how a switch chooses among paths")
+	chooser.Named(m.chooser).New(p)
+	switch m.routes = fmt.Sprintf("%s (%s)", s.routes.Engine, s.routes.Why); {
+	case m.chooser == chooser.Static:
+	case ib && s.routes.Lanes != nil:
+		p.Fail("the lanes of engine %s keep only its own routes free of credit loops; use routing=static, or --engine minhop", s.routes.Engine)
+	default:
+		m.routes = m.chooser + " over all shortest paths"
+	}
+}
+
+func (m *model) readDelivery(p *param.Set, f family, longest congestion.Path) {
+	sprays, reorders := f.framing == wire.UltraEthernet, chooser.Named(m.chooser).Reorders
+	policy := &m.policy
+	if policy.Unordered = p.Switch("unordered", sprays || reorders, "whether writes are placed in any order and resent selectively; if not, go-back-N"); !policy.Unordered {
+		if reorders {
+			p.Fail("routing=%s moves only unordered packets; leave unordered on, or choose another routing", m.chooser)
+		}
+		return
+	}
+	if f.framing == wire.InfiniBand {
+		return
+	}
+	policy.Entropies = 1
+	if sprays {
+		policy.Entropies = 64
+	}
+	policy.Entropies = p.Int("entropies", policy.Entropies, 1, transport.MaxEntropies, "the entropies that a QP sprays over")
+	policy.Recycle = p.Switch("recycle", true, "whether clean entropies are used again, and marked ones passed over")
+	if sprays && p.Switch("credits", false, "whether receivers grant what senders may send") {
+		policy.FirstCredit = p.Bytes("first-credit", max(longest.BDP(), smallestBuffer), 1, wire.GiB, "what a sender may send before any grant")
+	}
+}
+
+func (m *model) readLanes(p *param.Set, s *site) {
+	c := &m.config
+	const lastVL, weightUnit = network.DataLanes - 1, 64
+	for _, vl := range p.Ints("sl2vl", nil, int(wire.MaxSL)+1, lastVL, "the lane of each service level from 0; the others take SL mod 8") {
+		c.SLToVL = append(c.SLToVL, wire.VL(vl))
+	}
+	for _, vl := range p.Ints("vl-high", nil, network.DataLanes, lastVL, "the lanes that go before the others") {
+		c.Arbitration.High |= 1 << vl
+	}
+	for vl, weight := range p.Ints("vl-weights", nil, network.DataLanes, 255, "what each lane from 0 sends in its turn, in units of 64 bytes; always a packet at least") {
+		c.Arbitration.Weights[vl] = weightUnit * wire.Bytes(weight)
+	}
+	if c.Framing == wire.InfiniBand && s.routes.Lanes != nil && (s.usesSLs || len(c.SLToVL) > 0) {
+		p.Fail("engine %s needs the service levels for its own lanes; leave out sl and sl2vl, or use --engine updn", s.routes.Engine)
+	}
+}
+
+// newConfig returns the settings of one run's network.
+func (m *model) newConfig() network.Config {
+	c := m.config
+	if m.chooser != "" {
+		c.Chooser = chooser.Named(m.chooser).New(param.Parse(m.label))
+	}
+	return c
+}

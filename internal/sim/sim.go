@@ -1,0 +1,160 @@
+// Package sim runs traffic over a fabric in virtual time, and measures it.
+//
+// It has no model of its own. It builds the adapters and switches that live
+// programs use, sets them up as one kind of network, and posts work requests
+// without payload.
+package sim
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/sim/traffic"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// Study is a comparison: the same traffic on each fabric as each network, with each seed.
+type Study struct {
+	Fabrics []Fabric
+	// Networks, Adapter, Traffic and Faults are specifications, as on the command line.
+	// An empty Adapter is the one that fits the links.
+	Networks []string
+	Adapter  string
+	Traffic  []string
+	Faults   []string
+	// Hosts places the job. If there are none, it is on all.
+	Hosts []string
+	Seeds []uint64
+	// Breakdown also follows one message through the idle fabric.
+	Breakdown bool
+	// KeepFlows fills in [Run.PerFlow].
+	KeepFlows bool
+}
+
+// Fabric is a valid description, and how to route it.
+type Fabric struct {
+	Description *topology.Fabric
+	Routing     fabric.Routing
+}
+
+// Plan is one run of a study, with everything read and checked.
+type Plan struct {
+	study    *Study
+	site     *site
+	model    *model
+	faults   []fault
+	seed     uint64
+	workload func() (*traffic.Workload, error)
+	perftest *perftest // in place of a workload
+}
+
+// Progress is how far a run has come.
+type Progress struct {
+	Now event.Time
+	// Done is the share of the bytes that have been delivered.
+	Done float64
+}
+
+// Plans checks the whole study, so that a mistake in its last run does not wait for the others.
+func (s *Study) Plans() ([]*Plan, error) {
+	test, sources, err := readTraffic(s.Traffic)
+	if err != nil {
+		return nil, err
+	}
+	var plans []*Plan
+	for _, f := range s.Fabrics {
+		base := Plan{study: s}
+		if base.site, err = newSite(f, s.Hosts, s.Adapter); err != nil {
+			return nil, err
+		}
+		if base.faults, err = readFaults(s.Faults, base.site.desc); err != nil {
+			return nil, err
+		}
+		if test != "" {
+			base.perftest, err = readPerftest(test, base.site)
+		} else {
+			err = base.site.checkTraffic(sources, s.Seeds[0])
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, spec := range s.Networks {
+			if base.model, err = readModel(spec, base.site); err != nil {
+				return nil, err
+			}
+			for _, seed := range s.Seeds {
+				p := base
+				p.seed = seed
+				p.workload = func() (*traffic.Workload, error) { return traffic.Generate(sources, p.site.job(), seed) }
+				plans = append(plans, &p)
+			}
+		}
+	}
+	return plans, nil
+}
+
+// readTraffic returns the specification of a perftest pattern, or else the sources of flows.
+func readTraffic(specs []string) (test string, sources []traffic.Source, err error) {
+	for _, spec := range specs {
+		if isPerftest(spec) {
+			if len(specs) > 1 {
+				return "", nil, fmt.Errorf("%q measures an idle fabric, and takes no other traffic; use the pattern probe for latency under load", spec)
+			}
+			return spec, nil, nil
+		}
+		source, err := traffic.Load(spec)
+		if err != nil {
+			return "", nil, err
+		}
+		sources = append(sources, source)
+	}
+	if len(sources) == 0 {
+		err = errors.New("there is no traffic; give some, such as permutation:size=2MB")
+	}
+	return "", sources, err
+}
+
+// Describe returns what the run will use, without its results.
+func (p *Plan) Describe() *Run {
+	r := &Run{
+		Fabric: p.site.desc.Name, Network: p.model.label, Adapter: p.site.adapter.Name, Seed: p.seed,
+		Ranks: len(p.site.ranks), Routes: p.model.routes,
+		Parameters: Parameters{Network: p.model.parameters, Adapter: p.site.adapter.Parameters, Traffic: p.site.traffic, Faults: []traffic.Description{}},
+	}
+	if p.perftest != nil {
+		r.Parameters.Traffic = []traffic.Description{p.perftest.Description}
+	}
+	for _, f := range p.faults {
+		r.Parameters.Faults = append(r.Parameters.Faults, f.Description)
+	}
+	return r
+}
+
+// Run simulates, and now and then tells of its progress if that is not nil. A
+// run that cannot finish is no error: its result has [Run.Stuck].
+func (p *Plan) Run(progress func(Progress)) (*Run, error) {
+	r, b := p.Describe(), newTestbed(p.site, p.model, p.seed)
+	b.progress = progress
+	b.schedule(p.faults)
+	var sample message
+	if p.perftest != nil {
+		p.perftest.run(b, r)
+		sample = p.perftest.sample()
+	} else {
+		w, err := p.workload()
+		if err != nil {
+			return nil, err
+		}
+		j := newJob(b, w)
+		j.run()
+		j.summarise(r, p.study.KeepFlows)
+		sample = j.sample()
+	}
+	b.summarise(r)
+	if p.study.Breakdown {
+		r.Breakdown = breakDown(newTestbed(p.site, p.model, p.seed), sample)
+	}
+	return r, nil
+}

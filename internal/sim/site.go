@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ibfab/ibfab/internal/adapter/timing"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/param"
+	"github.com/ibfab/ibfab/internal/routing"
+	"github.com/ibfab/ibfab/internal/sim/traffic"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// site is a routed fabric with a job placed on it: what its runs have in common.
+type site struct {
+	desc   *topology.Fabric
+	routes *routing.Routes
+	// ownTables says that the user chose the tables, and so expects packets to follow them.
+	ownTables bool
+	ranks     []seat
+
+	adapter traffic.Description
+	profile *timing.Profile // nil for the ideal adapter
+	rate    topology.Rate   // of the ranks' fastest link
+	longest network.Route
+
+	traffic []traffic.Description
+	usesSLs bool
+}
+
+// seat is where a rank is: the first cabled port of an adapter.
+type seat struct {
+	host, device int
+	port         topology.Port
+}
+
+func newSite(f Fabric, hosts []string, adapter string) (*site, error) {
+	desc, routes, err := f.Routing.Apply(f.Description)
+	if err != nil {
+		return nil, err
+	}
+	s := &site{desc: desc, routes: routes, ownTables: f.Routing.Given != nil || cmp.Or(f.Routing.Engine, routing.Auto) != routing.Auto}
+	if err := s.place(hosts); err != nil {
+		return nil, err
+	}
+	if err := s.equip(adapter); err != nil {
+		return nil, err
+	}
+	s.longest = newTestbed(s, &model{}, 0).longestRoute()
+	return s, nil
+}
+
+func (s *site) place(names []string) error {
+	hosts, err := s.desc.FindHosts(names...)
+	if err != nil {
+		return err
+	}
+	for i := 0; len(names) == 0 && i < len(s.desc.Hosts); i++ {
+		hosts = append(hosts, i)
+	}
+	links := map[topology.Port]*topology.Link{}
+	for i := range s.desc.Links {
+		l := &s.desc.Links[i]
+		for _, end := range []topology.Port{l.A, l.B} {
+			if s.desc.Nodes[end.Node].Kind == topology.Adapter {
+				links[end] = l
+			}
+		}
+	}
+	for _, host := range hosts {
+		for device, id := range s.desc.Hosts[host].Adapters {
+			for num := range s.desc.Nodes[id].Ports {
+				if port := (topology.Port{Node: id, Num: num + 1}); links[port] != nil {
+					s.ranks, s.rate = append(s.ranks, seat{host, device, port}), max(s.rate, links[port].DataRate())
+					break
+				}
+			}
+		}
+	}
+	if len(s.ranks) < 2 {
+		return fmt.Errorf("%s: traffic needs two adapters with cables, and the job has %d; give it more hosts", s.desc.Name, len(s.ranks))
+	}
+	return nil
+}
+
+// equip reads the adapter's profile.
+func (s *site) equip(spec string) error {
+	p := param.Parse(spec)
+	p.Name = cmp.Or(strings.ToLower(p.Name), timing.For(s.rate))
+	if !slices.Contains(timing.Names(), p.Name) {
+		return fmt.Errorf("there is no adapter %q; use one of %s", p.Name, strings.Join(timing.Names(), ", "))
+	}
+	if s.profile = timing.Read(p); s.profile != nil {
+		s.rate = min(s.rate, s.profile.PortRate)
+		if min(s.rate, s.profile.Sending) < network.MinRate {
+			p.Fail("it would send under %s bits a second; give it a faster port or bus", param.FormatRate(network.MinRate))
+		}
+	}
+	s.adapter = traffic.Description{Name: p.Name, Parameters: p.Used()}
+	return p.Done()
+}
+
+func (s *site) job() traffic.Job { return traffic.Job{Ranks: len(s.ranks), Rate: s.rate} }
+
+// checkTraffic generates the traffic once, to learn its parameters and its faults.
+func (s *site) checkTraffic(sources []traffic.Source, seed uint64) error {
+	w, err := traffic.Generate(sources, s.job(), seed)
+	if err == nil {
+		s.traffic = w.Sources
+		s.usesSLs = slices.ContainsFunc(w.Flows, func(f traffic.Flow) bool { return f.SL != 0 })
+	}
+	return err
+}
+
+func (s *site) name(r traffic.Rank) string { return s.desc.Nodes[s.ranks[r].port.Node].Name }

@@ -1,0 +1,132 @@
+package sim
+
+import (
+	"errors"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/adapter/timing"
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/sim/traffic"
+	"github.com/ibfab/ibfab/internal/wire"
+)
+
+// testbed is the fabric of one run, with a verbs context for each rank.
+type testbed struct {
+	*site
+	*model
+	fabric *fabric.Fabric
+	clock  *event.Clock
+	nodes  []node
+
+	// completed takes every completion, from within the adapter.
+	completed func(adapter.Completion)
+	progress  func(Progress)
+	health    health
+	inline    []byte
+	out, back network.Route // of the latest connection
+}
+
+// node is a rank's adapter, with one region that stands for all its memory.
+type node struct {
+	*adapter.Adapter
+	port *adapter.Port
+	pd   *adapter.PD
+	mr   *adapter.MR
+	cq   *adapter.CQ
+}
+
+func newTestbed(s *site, m *model, seed uint64) *testbed {
+	b := &testbed{site: s, model: m, clock: event.NewClock(), nodes: make([]node, len(s.ranks)), inline: make([]byte, adapter.MaxInline)}
+	b.fabric = fabric.Routed(s.desc, s.routes, fabric.Options{Clock: b.clock, Seed: fabric.SeedOf(seed), Network: m.newConfig()})
+	for i, seat := range s.ranks {
+		n := &b.nodes[i]
+		n.Adapter = b.fabric.Hosts[seat.host].Devices[seat.device].Adapter
+		n.port = &n.Ports[seat.port.Num-1]
+		n.pd = must(n.AllocPD())
+		n.mr = must(n.pd.RegisterMR(adapter.Region{Length: adapter.MaxMessage, Access: adapter.LocalWrite | remoteRights}))
+		n.cq = must(n.CreateCQ(adapter.CQConfig{Queue: b}))
+		if p := s.profile; p != nil {
+			n.Pipeline = &timing.Pipeline{Profile: p}
+			n.port.SetRate(min(n.port.Rate(), p.PortRate))
+			n.port.SetBus(p.Sending, p.Receiving)
+		}
+	}
+	return b
+}
+
+const remoteRights = adapter.RemoteWrite | adapter.RemoteRead
+
+// must unwraps the result of a verb whose arguments are the simulator's own, and so cannot be refused.
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// Push implements [adapter.CompletionQueue].
+func (b *testbed) Push(c adapter.Completion) bool {
+	b.completed(c)
+	return true
+}
+
+var errNoRoute = errors.New("no route")
+
+// trace finds the routes between two ranks.
+func (b *testbed) trace(from, to traffic.Rank) (err error) {
+	src, dst := b.nodes[from].port, b.nodes[to].port
+	var there, back bool
+	b.out, there = src.Trace(b.out[:0], dst.LID)
+	if b.back, back = dst.Trace(b.back[:0], src.LID); !there || !back {
+		return errNoRoute
+	}
+	return nil
+}
+
+// longestRoute goes to the rank that is furthest from the first, and from there to the furthest again.
+func (b *testbed) longestRoute() (longest network.Route) {
+	var from, furthest traffic.Rank
+	for range 2 {
+		for to := range traffic.Rank(len(b.nodes)) {
+			if to != from && b.trace(from, to) == nil && b.out.Latency(1, true) > longest.Latency(1, true) {
+				longest, furthest = append(longest[:0], b.out...), to
+			}
+		}
+		from = furthest
+	}
+	return longest
+}
+
+// stepsAtOnce is how many events run between two looks at the progress.
+const stepsAtOnce = 1 << 20
+
+// runUntil runs events until done. It returns false if none is left before that,
+// or if very many have passed without a byte delivered. Total is the bytes that there are to deliver.
+func (b *testbed) runUntil(done *bool, total float64) bool {
+	patience := 16 + len(b.nodes)/256 // the more ranks, the more events before the first packet arrives
+	var delivered wire.Bytes
+	for fruitless := 0; fruitless < patience; fruitless++ {
+		for range stepsAtOnce {
+			if *done || !b.clock.Step() {
+				return *done
+			}
+		}
+		var placed wire.Bytes
+		for i := range b.nodes {
+			placed += b.nodes[i].Placed
+		}
+		if placed > delivered {
+			delivered, fruitless = placed, 0
+		}
+		if b.progress != nil {
+			b.progress(Progress{b.clock.Now(), min(1, float64(delivered)/total)})
+		}
+	}
+	return *done
+}
