@@ -66,6 +66,8 @@ linters:
           list-mode: lax
           files: ["**/internal/event/**", "!$test"]
           deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/prefetch
         fifo:
           list-mode: lax
           files: ["**/internal/fifo/**", "!$test"]
@@ -116,6 +118,7 @@ linters:
             - github.com/ibfab/ibfab/internal/routing
             - github.com/ibfab/ibfab/internal/incident
             - github.com/ibfab/ibfab/internal/param
+            - github.com/ibfab/ibfab/internal/prefetch
             - github.com/ibfab/ibfab/internal/network$
         adapter:
           list-mode: lax
@@ -129,6 +132,7 @@ linters:
             - github.com/ibfab/ibfab/internal/incident
             - github.com/ibfab/ibfab/internal/network
             - github.com/ibfab/ibfab/internal/param
+            - github.com/ibfab/ibfab/internal/prefetch
             - github.com/ibfab/ibfab/internal/adapter
         fabric:
           list-mode: lax

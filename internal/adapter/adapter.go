@@ -55,17 +55,19 @@ const (
 
 // Adapter is one channel adapter.
 type Adapter struct {
-	Node  *topology.Node
-	Ports []Port // port 1 first
+	// What every packet touches comes first.
+	net   *network.Network
+	burst int
 	// Pipeline, if set, makes the work of QPs that follow a [Policy] take time.
 	Pipeline *timing.Pipeline
 	// Placed counts the payload that its connected QPs have stored.
 	Placed wire.Bytes
+	qps    qpTable
 
-	net      *network.Network
-	burst    int
+	Node  *topology.Node
+	Ports []Port // port 1 first
+
 	keys     keyTable
-	qps      qpTable
 	usage    Usage
 	pdNum    PDNum           // the last one given out
 	word     [atomicLen]byte // scratch for atomics, which would otherwise allocate
@@ -108,13 +110,13 @@ func (a *Adapter) Port(num topology.PortNum) (*Port, error) {
 type Port struct {
 	*network.Port
 	adapter *Adapter
-	ready   [network.DataLanes]readyList
-	grants  *grantor // made on first use
+	// PKeys is the start of the P_Key table; the rest is empty.
+	PKeys  []wire.PKey
+	ready  [network.DataLanes]readyList
+	grants *grantor // made on first use
 
 	GUID  wire.GUID
 	SMLID wire.LID
-	// PKeys is the start of the P_Key table; the rest is empty.
-	PKeys []wire.PKey
 }
 
 // PortState is the logical state of a port.

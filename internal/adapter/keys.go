@@ -41,6 +41,7 @@ type grant struct {
 	key    wire.Key
 	remote bool // an R_Key; neither kind passes for the other
 	valid  bool
+	listed bool // in the table
 	pd     *PD
 	qp     *QP // the only QP that a type 2 window serves
 	access Access
@@ -64,13 +65,16 @@ func (t *keyTable) add(g *grant) {
 	for {
 		g.key = wire.Key(t.random.Uint32())
 		if i := g.key.Index(); i != 0 && t.grants[i] == nil {
-			t.grants[i] = g
+			t.grants[i], g.listed = g, true
 			return
 		}
 	}
 }
 
-func (t *keyTable) remove(g *grant) { delete(t.grants, g.key.Index()) }
+func (t *keyTable) remove(g *grant) {
+	delete(t.grants, g.key.Index())
+	g.listed = false
+}
 
 // lookUp checks a key's index, kind, tag and PD.
 func (t *keyTable) lookUp(key wire.Key, remote bool, pd *PD) (*grant, incident.Cause) {
@@ -89,10 +93,15 @@ func (t *keyTable) lookUp(key wire.Key, remote bool, pd *PD) (*grant, incident.C
 // translate is the gate that every access passes: key, tag, PD, QP, rights and
 // bounds. The PD is the QP's own, or its SRQ's.
 func (qp *QP) translate(pd *PD, s SGE, need Access) (Memory, Addr, incident.Cause) {
-	g, why := qp.adapter.keys.lookUp(s.Key, need&remoteAccess != 0, pd)
+	g, remote := qp.recent, need&remoteAccess != 0
+	if g == nil || !g.listed || g.key != s.Key || g.remote != remote || g.pd != pd {
+		var why incident.Cause
+		if g, why = qp.adapter.keys.lookUp(s.Key, remote, pd); why.Failed() {
+			return nil, 0, why
+		}
+		qp.recent = g
+	}
 	switch {
-	case why.Failed():
-		return nil, 0, why
 	case !g.valid:
 		return nil, 0, incident.Because(incident.StaleKey, s.Key, 0)
 	case g.qp != nil && g.qp != qp:

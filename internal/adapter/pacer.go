@@ -77,7 +77,9 @@ func (qp *QP) sent(pkt *network.Packet, seq transport.Seq, last, again bool) {
 	size := wire.Bytes(a.net.Framing.Size(&pkt.Packet))
 	duration, silence := event.Transfer(size, f.path.Rate), now-f.meter.linkFree
 	f.flight.Send(seq, size, now)
-	f.credit.spent += size
+	if f.FirstCredit > 0 {
+		f.credit.spent += size
+	}
 	f.meter.send(now, duration, again)
 
 	if f.limit.Rate > 0 && f.limit.Rate < f.path.Rate {
@@ -92,7 +94,7 @@ func (qp *QP) sent(pkt *network.Packet, seq transport.Seq, last, again bool) {
 	case last, qp.mayNotSendMore():
 		pkt.AckReq = true
 	case f.unordered: // The receiver counts the bytes, but must not sit on a slow flow's until they time out.
-		pkt.AckReq = again || silence > event.Span(qp.attr.Timeout.Duration())/16
+		pkt.AckReq = again || silence > event.Span(qp.attr.Timeout.Duration())/32
 	case f.AckEvery > 0:
 		pkt.AckReq = f.ackPending >= f.AckEvery
 	}

@@ -22,35 +22,35 @@ type Policy struct {
 	FirstCredit wire.Bytes
 }
 
-// flow is the state of a QP that follows a [Policy].
+// flow is the state of a QP that follows a [Policy]. What each half needs for every packet lies together.
 type flow struct {
-	*Policy
-	path    congestion.Path
-	control congestion.Control // nil without one
-
-	// The sender.
-	flight     transport.Flight
-	limit      congestion.Limit
-	notBefore  event.Time // by the rate
-	gapEnd     event.Time // after the last message
-	alarm      event.Time // of the latest wake-up that is scheduled
-	unordered  bool       // what is in flight is
-	ackPending wire.Bytes // sent since the last request for an ACK
-	meter      meter
-	spray      transport.Spray
-	credit     creditAccount
-
 	// The receiver.
 	arrivals   transport.Arrivals
 	unacked    wire.Bytes
 	ackThrough wire.PSN // the latest that asked for an ACK, while packets before it are missing
 	ackOwed    bool
-	nextCNP    event.Time
-	grants     creditAccount
+	landed     func(wire.Bytes, event.Time)
 
-	context   timing.Context
+	*Policy
+	context timing.Context
+
+	// The sender.
+	path       congestion.Path
+	control    congestion.Control // nil without one
+	limit      congestion.Limit
+	notBefore  event.Time // by the rate
+	unordered  bool       // what is in flight is
+	ackPending wire.Bytes // sent since the last request for an ACK
+	flight     transport.Flight
+	meter      meter
+	spray      transport.Spray
+
+	gapEnd    event.Time             // after the last message
+	alarm     event.Time             // of the latest wake-up that is scheduled
 	doorbells fifo.Queue[event.Time] // of the work requests not yet fetched
-	landed    func(wire.Bytes, event.Time)
+	credit    creditAccount
+	grants    creditAccount // as the receiver
+	nextCNP   event.Time
 }
 
 // Follow puts an RC QP under a policy until it is reset, before it sends or receives. Its peer must follow the same.

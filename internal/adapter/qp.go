@@ -51,7 +51,8 @@ type QP struct {
 	num     wire.QPN
 	path    path // of the connection, or of the datagram being sent
 	turn    turn
-	flow    *flow // nil without a policy
+	flow    *flow  // nil without a policy
+	recent  *grant // the last that it used, which saves most packets a search
 
 	attr   QPAttr
 	config QPConfig

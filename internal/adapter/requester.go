@@ -16,24 +16,24 @@ type requester struct {
 	cursor int             // the index in wqes of the one being sent
 	burst  burst
 
+	rnrDelay bool          // the timer is an RNR wait
+	awaited  transport.Seq // or else runs until the packets before this are acknowledged
+	timer    event.Timer
+
 	answering  int // reads and atomics started and not completed
 	unsignaled int // completed, but still holding their slots
 	placement  placement
-
-	timer    event.Timer
-	awaited  transport.Seq // the timer runs until the packets before this are acknowledged
-	rnrDelay bool          // the timer is an RNR wait instead
 }
 
 // wqe is a work request in progress.
 type wqe struct {
-	SendWR
 	op         *operation
 	length     int
 	started    bool
 	first, end transport.Seq // its packets, or those of a read's response
 	fault      failure       // reported once all before it have completed
 	ready      event.Time    // when its first packet has passed the pipeline
+	SendWR
 }
 
 // ackInterval is how often a long message asks for an ACK, in bytes, so that

@@ -12,6 +12,10 @@ import (
 type responder struct {
 	order       transport.Responder
 	established bool
+	unsent      int             // of the answers
+	owed        acknowledgement // waits behind those
+	// refused is the error that ends the QP once all before it has been answered.
+	refused rejection
 
 	// The message in progress.
 	writing   bool // into target; else into recv
@@ -21,11 +25,7 @@ type responder struct {
 	placement placement
 
 	answers fifo.Queue[answer] // the latest, for sending and for duplicates
-	unsent  int                // of those
 	burst   burst
-	owed    acknowledgement // waits behind the unsent answers
-	// refused is the error that ends the QP once all before it has been answered.
-	refused rejection
 }
 
 // rejection is why a request cannot be carried out, and who is told.

@@ -17,7 +17,7 @@ import (
 // comes, and acknowledges selectively.
 
 // defaultAckEvery is how many bytes of unordered packets one ACK covers, unless the congestion control says.
-const defaultAckEvery = 16 * wire.KiB
+const defaultAckEvery = 64 * wire.KiB
 
 func (qp *QP) goesUnordered(w *wqe) bool {
 	return qp.flow != nil && qp.flow.Unordered && w.Op == OpWrite

@@ -1,6 +1,10 @@
 package event
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/ibfab/ibfab/internal/prefetch"
+)
 
 // The wheel has 4,096 slots of about 4 ns, so it reaches 16 µs ahead: further
 // than a packet takes over a link, unless that link is very long or slow.
@@ -8,9 +12,6 @@ const (
 	slotShift = 12
 	slots     = 64 * 64
 )
-
-// lookahead is how many events before its turn a handler's memory is asked for.
-const lookahead = 12
 
 // tick counts slots since time zero.
 type tick int64
@@ -23,13 +24,20 @@ type entry struct {
 	handler Handler
 }
 
-// chunk is a run of a slot's events, oldest first. Events lie side by side
+// chunk is a run of a slot's events, newest first. Events lie side by side
 // rather than in a list through their handlers, so that ordering them touches
 // no handler, and the next handlers are known in time to fetch them.
 type chunk struct {
-	len     int
 	older   *chunk
-	entries [20]entry
+	entries [chunkLen]entry
+}
+
+const chunkLen = 42
+
+// slot is the events of one tick. Its length is here so that adding one reads no chunk.
+type slot struct {
+	newest *chunk
+	room   int // in that
 }
 
 // wheel is a timing wheel: scheduling costs the same however many events wait.
@@ -40,12 +48,14 @@ type wheel struct {
 	late    entryHeap // added for it since
 	far     entryHeap // beyond the wheel's reach
 
+	cold    int // how many of current have not been warmed
+	warmers [mostWarmed]Warmer
 	spare   *chunk
 	scratch []entry
 
 	summary  uint64 // bit i: occupied[i] is not zero
 	occupied [slots / 64]uint64
-	slot     [slots]*chunk // the newest of each
+	slot     [slots]slot
 }
 
 func (w *wheel) push(e entry) {
@@ -54,27 +64,26 @@ func (w *wheel) push(e entry) {
 		w.late.push(e)
 	case ahead < slots:
 		i := uint(tickOf(e.at)) % slots
-		c := w.slot[i]
-		if c == nil || c.len == len(c.entries) {
-			c = w.extend(i)
+		s := &w.slot[i]
+		if s.room == 0 {
+			w.extend(i)
 		}
-		c.entries[c.len] = e
-		c.len++
+		s.room--
+		s.newest.entries[s.room] = e
 	default:
 		w.far.push(e)
 	}
 }
 
-func (w *wheel) extend(i uint) *chunk {
+func (w *wheel) extend(i uint) {
 	c := w.spare
 	if c == nil {
 		c = new(chunk)
 	}
-	w.spare, c.older, c.len = c.older, w.slot[i], 0
-	w.slot[i] = c
+	w.spare, c.older = c.older, w.slot[i].newest
+	w.slot[i] = slot{c, chunkLen}
 	w.occupied[i/64] |= 1 << (i % 64)
 	w.summary |= 1 << (i / 64)
-	return c
 }
 
 func (w *wheel) empty() bool {
@@ -97,8 +106,8 @@ func (w *wheel) pop(limit Time) (entry, bool) {
 	if e.at > limit {
 		return entry{}, false
 	}
-	if last >= lookahead {
-		prefetch(w.current[last-lookahead].handler)
+	if last < w.cold && last >= fewestWarmed {
+		w.warm()
 	}
 	w.current = w.current[:last]
 	return e, true
@@ -140,13 +149,18 @@ func (w *wheel) nextOccupied() uint {
 // load empties a slot into current.
 func (w *wheel) load(i uint) {
 	current := w.current
-	for c := w.slot[i]; c != nil; {
-		for j := c.len - 1; j >= 0; j-- {
-			current = append(current, c.entries[j])
+	for c, room := w.slot[i].newest, w.slot[i].room; c != nil; room = 0 {
+		if c.older != nil {
+			prefetch.Value(c.older)
+		}
+		if room == chunkLen-1 { // as in most slots of a small fabric, and quicker than a copy
+			current = append(current, c.entries[room])
+		} else {
+			current = append(current, c.entries[room:]...)
 		}
 		c, c.older, w.spare = c.older, w.spare, c
 	}
-	w.current, w.slot[i] = current, nil
+	w.current, w.cold, w.slot[i] = current, len(current), slot{}
 	if w.occupied[i/64] &^= 1 << (i % 64); w.occupied[i/64] == 0 {
 		w.summary &^= 1 << (i / 64)
 	}

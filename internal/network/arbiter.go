@@ -8,13 +8,18 @@ import (
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
-// free reports whether a packet could go at once.
-func (p *Port) free(now event.Time) bool { return p.waiting == 0 && p.busyUntil <= now && !p.down }
+// lookahead returns how long before it is free the port may take on a packet.
+func (p *Port) lookahead() event.Time {
+	if p.onSwitch {
+		return p.net.Lookahead
+	}
+	return 0 // An adapter's packet depends on the latest ACK.
+}
 
 func (p *Port) wakeWhenIdle() {
 	if !p.scheduled {
 		p.scheduled = true
-		p.net.Clock.At(p.busyUntil, (*linkIdle)(p))
+		p.net.Clock.At(p.busyUntil-p.lookahead()/2, (*linkIdle)(p))
 	}
 }
 
@@ -26,21 +31,26 @@ func (p *linkIdle) Fire() {
 	(*Port)(p).arbitrate()
 }
 
-// arbitrate sends one packet if the link is free. A lane that flow control has stopped holds up no other.
+// arbitrate sends packets for as long as the link can take them. A lane that flow control has stopped holds up no other.
 func (p *Port) arbitrate() {
 	now := p.net.Clock.Now()
-	if p.busyUntil > now {
-		p.wakeWhenIdle()
-		return
-	}
-	var served bool
-	if p.waiting == 1 {
-		served = p.serve(&p.first, now) > 0
-	} else {
-		served = p.serveAny(now)
-	}
-	if served && p.waiting != 0 {
-		p.wakeWhenIdle()
+	for horizon := now + p.lookahead(); p.waiting != 0; {
+		start := max(now, p.busyUntil)
+		switch {
+		case start > horizon:
+			p.wakeWhenIdle()
+			return
+		case p.waiting == 1:
+			if p.serve(&p.first, start) == 0 {
+				return
+			}
+		case !p.serveAny(start):
+			return
+		}
+		if p.down && !p.onSwitch && p.waiting != 0 { // Dropping takes no time, and an adapter could go on for ever.
+			p.wakeWhenIdle()
+			return
+		}
 	}
 }
 
@@ -89,41 +99,51 @@ func (p *Port) serve(l *lane, now event.Time) int32 {
 	}
 	size := l.head.size
 	switch {
-	case p.sw == nil && p.Has(l.head.DLID):
+	case !p.onSwitch && p.Has(l.head.DLID):
 		p.loopBack(l.dequeue(), now)
 	case p.down:
 		p.drop(l.dequeue(), incident.Cause{Reason: incident.LinkDown})
-	case l.clear(l.head, p.net, now):
-		p.transmit(l.dequeue(), l, now)
 	case l.discarding:
 		p.drop(l.dequeue(), incident.Cause{Reason: incident.PauseWatchdog})
 	default:
-		return 0
+		start, ok := l.clear(l.head, p.net, now)
+		if !ok {
+			return 0
+		}
+		p.transmit(l.dequeue(), l, start)
 	}
-	if l.head == nil && p.sw != nil {
+	if l.head == nil && p.onSwitch {
 		p.waiting &^= 1 << l.vl
 	}
 	return size
 }
 
-func (p *Port) forwardExpress(pkt *Packet) {
-	if now := p.net.Clock.Now(); p.free(now) {
-		p.transmit(pkt, nil, now)
+// forwardExpress sends a packet after the one that is on the link, or queues it.
+func (p *Port) forwardExpress(pkt *Packet, now event.Time) {
+	ahead := max(0, p.busyUntil-now)
+	if p.express.head != nil || p.down || ahead > 2*p.net.Lookahead || ahead == 0 && p.waiting != 0 {
+		p.express.push(pkt)
+		p.waiting |= 1 << expressLane
+		p.arbitrate()
 		return
 	}
-	p.express.push(pkt)
-	p.waiting |= 1 << expressLane
-	p.arbitrate()
+	// The departures that it overtakes are fixed, so its time on the link is added after them.
+	busyUntil := now + ahead + p.byteTime.of(pkt.size)
+	if frame := p.byteTime.of(maxFrame); ahead > frame {
+		ahead %= frame
+	}
+	p.transmit(pkt, nil, now+ahead)
+	p.busyUntil = max(p.busyUntil, busyUntil)
 }
 
 func (p *Port) serveExpress(now event.Time) {
 	pkt := p.express.pop()
-	p.expressRun += pkt.size
+	p.expressRun += uint16(pkt.size)
 	if p.express.head == nil {
 		p.waiting, p.expressRun = p.waiting&^(1<<expressLane), 0
 	}
 	switch {
-	case p.sw == nil && p.Has(pkt.DLID):
+	case !p.onSwitch && p.Has(pkt.DLID):
 		p.loopBack(pkt, now)
 	case p.down:
 		p.drop(pkt, incident.Cause{Reason: incident.LinkDown})

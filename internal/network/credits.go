@@ -18,19 +18,35 @@ type refund struct {
 }
 
 // refundBatch is how many refunds may wait while there are credits to spare.
-const refundBatch = 16
+const refundBatch = 32
 
-// spend takes the credits for pkt, or arranges to be woken when more have come.
-func (l *lane) spend(pkt *Packet, now event.Time) bool {
-	need := pkt.blocks()
+// spend takes the credits for a packet that could start at a time, and returns
+// when it can. If that is not known yet, it arranges to be woken.
+func (l *lane) spend(pkt *Packet, start event.Time) (event.Time, bool) {
+	need, ready := pkt.blocks(), start
 	if l.credits < need || l.returning.Len() >= refundBatch {
-		if l.collect(now); l.credits < need {
+		l.collect(start)
+	}
+	if l.credits < need {
+		// All that arrives within the cable's latency is already on its way.
+		known := l.port.net.Clock.Now() + min(l.port.lookahead(), l.latency)
+		for l.credits < need && l.returning.Len() > 0 && l.returning.At(0).at <= known {
+			r := l.returning.Pop()
+			l.credits, ready = l.credits+r.blocks, r.at
+		}
+		if !l.starved {
+			l.starved, l.blockedSince = true, start
+		}
+		if l.credits < need {
 			l.sleep()
-			return false
+			return 0, false
 		}
 	}
-	l.credits -= need
-	return true
+	if l.credits -= need; l.starved {
+		l.starved = false
+		l.blocked += ready - l.blockedSince
+	}
+	return ready, true
 }
 
 func (l *lane) collect(now event.Time) {
@@ -39,24 +55,22 @@ func (l *lane) collect(now event.Time) {
 	}
 }
 
+// sleep waits for the first refund, which may not be known yet.
 func (l *lane) sleep() {
-	if l.sleeping {
-		return
-	}
-	clock := l.port.net.Clock
-	if !l.starved { // The wait begins when the link falls idle.
-		l.blockedSince = max(clock.Now(), l.port.busyUntil)
-	}
-	if l.starved = l.returning.Len() == 0; !l.starved {
-		l.sleeping = true
-		clock.At(l.returning.At(0).at, (*creditArrival)(l))
+	if l.returning.Len() > 0 && l.returning.At(0).at != l.wakeAt {
+		l.wakeAt = l.returning.At(0).at
+		l.port.net.Clock.At(l.wakeAt, (*creditArrival)(l))
 	}
 }
 
 // refund returns the credits of a packet that has left the receiver's buffer by time t.
 func (l *lane) refund(pkt *Packet, t event.Time) {
-	l.returning.Push(refund{t + l.port.latency, pkt.blocks()})
-	if l.starved {
+	// Departures are fixed ahead, and not in the order of their times.
+	r, i := refund{t + l.latency, pkt.blocks()}, l.returning.Len()
+	for l.returning.Extend(); i > 0 && l.returning.At(i-1).at > r.at; i-- {
+		*l.returning.At(i) = *l.returning.At(i - 1)
+	}
+	if *l.returning.At(i) = r; l.starved && i == 0 {
 		l.sleep()
 	}
 }
@@ -65,7 +79,7 @@ func (l *lane) refund(pkt *Packet, t event.Time) {
 type creditArrival lane
 
 func (l *creditArrival) Fire() {
-	l.sleeping = false
-	l.port.Congestion.Blocked += max(0, l.port.net.Clock.Now()-l.blockedSince)
-	l.port.arbitrate()
+	if l.wakeAt = 0; l.starved {
+		l.port.arbitrate()
+	}
 }

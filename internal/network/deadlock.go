@@ -22,7 +22,7 @@ func (n *Network) Jam() (lanes []Stoppage, cycle bool) {
 	waitsFor := map[*lane]*lane{}
 	for i := range n.ports {
 		for l := range n.ports[i].lanes {
-			if l.head == nil || l.port.sw == nil {
+			if l.head == nil || !l.port.onSwitch {
 				continue
 			}
 			if start == nil {

@@ -14,6 +14,8 @@ type Endpoint interface {
 	Next(wire.VL) *Packet
 	// Receive handles a packet, which is the network's again afterwards.
 	Receive(*Packet)
+	// Warm is [event.Warmer] for the receipt of a packet, or if that is nil for the next of lane 0.
+	Warm(arriving *Packet, step int) (more bool)
 }
 
 // Has reports whether a LID is one of the port's.

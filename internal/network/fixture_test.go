@@ -102,5 +102,7 @@ func (h *host) Receive(pkt *Packet) {
 	h.arrivals = append(h.arrivals, arrival{h.net.Clock.Now(), pkt.SLID, pkt.PSN})
 }
 
+func (*host) Warm(*Packet, int) bool { return false }
+
 // span returns the time from one arrival to a later one.
 func (h *host) span(from, to int) event.Time { return h.arrivals[to].at - h.arrivals[from].at }

@@ -18,7 +18,10 @@ type Impairment struct {
 func (p *Port) Impair(i *Impairment) { p.impairment, p.impaired = i, i != nil }
 
 // SetRate changes the rate of a cabled port's link, in both directions. It must be [MinRate] or more.
-func (p *Port) SetRate(r topology.Rate) { p.byteTime, p.peer.byteTime = byteTimeAt(r), byteTimeAt(r) }
+func (p *Port) SetRate(r topology.Rate) {
+	p.setRate(r)
+	p.peer.setRate(r)
+}
 
 // SetDown fails a cabled port's link, or restores it. Both ends drop what waits for it.
 func (p *Port) SetDown(down bool) {
@@ -26,10 +29,11 @@ func (p *Port) SetDown(down bool) {
 		if end.down == down {
 			continue
 		}
-		if end.down = down; end.sw != nil && down {
-			end.sw.portsDown++
-		} else if end.sw != nil {
-			end.sw.portsDown--
+		end.down = down
+		if s := p.net.Switch(end.ID.Node); s != nil && down {
+			s.portsDown++
+		} else if s != nil {
+			s.portsDown--
 		}
 		end.wakeWhenIdle()
 	}

@@ -35,25 +35,25 @@ func (q *queue) pop() *Packet {
 // what it has put in the receiver's buffer.
 type lane struct {
 	queue
-	queued wire.Bytes
-	port   *Port
-	vl     wire.VL
-
+	queued     wire.Bytes
+	vl         wire.VL
 	pauses     int8 // in force: the receiver's, and a stalled adapter's
 	discarding bool // the watchdog has fired
 
 	// Under [Credits].
-	starved   bool // waiting for credits that the receiver has not yet returned
-	sleeping  bool // its wake-up is scheduled
 	credits   blocks
 	returning fifo.Queue[refund]
+	latency   event.Time // of the cable, which the receiver can read here without the port
+	starved   bool       // waiting for credits
 
+	watched bool // the watchdog's event is scheduled
 	// Under [PFC], at the receiver.
-	pooled, inHeadroom wire.Bytes
 	xoff               bool
+	pooled, inHeadroom wire.Bytes
 
-	watched      bool // the watchdog's event is scheduled
-	blockedSince event.Time
+	port                  *Port
+	blockedSince, blocked event.Time
+	wakeAt                event.Time // for credits, as last scheduled
 }
 
 func (l *lane) enqueue(pkt *Packet) {
@@ -67,9 +67,15 @@ func (l *lane) dequeue() *Packet {
 	return pkt
 }
 
-// clear reports whether flow control lets a packet go now, and takes its credits if so.
-func (l *lane) clear(pkt *Packet, n *Network, now event.Time) bool {
-	return l.pauses == 0 && (n.FlowControl != Credits || l.spend(pkt, now))
+// clear reports whether flow control lets a packet go, and from when if it could start at a time.
+func (l *lane) clear(pkt *Packet, n *Network, start event.Time) (event.Time, bool) {
+	switch {
+	case n.FlowControl > PFC:
+		return start, true
+	case n.FlowControl == PFC || l.pauses > 0:
+		return start, l.pauses == 0
+	}
+	return l.spend(pkt, start)
 }
 
 // vacate gives back the buffer of a packet that has left it by time t.

@@ -59,7 +59,7 @@ func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand, config Co
 		}
 		for i := range ports {
 			p := &ports[i]
-			p.net, p.sw, p.down = n, n.switches[id], true
+			p.net, p.onSwitch, p.down = n, node.Kind == topology.Switch, true
 			p.ID, p.first = topology.Port{Node: topology.NodeID(id), Num: topology.PortNum(i + 1)}, p.newLane(0)
 		}
 	}

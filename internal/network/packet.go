@@ -5,6 +5,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
 )
 
 // Packet is a packet in flight. It comes from [Network.NewPacket], and the
@@ -18,6 +19,7 @@ type Packet struct {
 	tail  event.Time // when its last byte is in the node that it is entering
 	size  int32
 	hops  uint8
+	exit  topology.PortNum // a guess, made while it is warmed
 
 	wire.Packet
 	// Buffer holds the payload. The packet owns one reference to it.

@@ -18,7 +18,7 @@ func (s *Switch) limit() wire.Bytes {
 // decided to pause it: two link delays' worth, and the frames under way at both ends.
 func (l *lane) headroom() wire.Bytes {
 	p := l.port
-	return wire.Bytes(p.net.Pool.Headroom * float64(p.byteTime.bytesIn(p.latency+p.far.latency)+2*maxFrame))
+	return wire.Bytes(p.net.Pool.Headroom * float64(p.byteTime.bytesIn(p.delay)+2*maxFrame))
 }
 
 // chargeInput accounts a packet to the lane that it came by, and pauses that
@@ -54,7 +54,7 @@ func (s *Switch) releaseInput(l *lane, pkt *Packet) {
 // signal sends a lane a pause frame or a resume, behind the frame that its receiver is sending.
 func (l *lane) signal(pause bool) {
 	clock := l.port.net.Clock
-	arrival := max(clock.Now(), l.port.peer.busyUntil) + l.port.latency
+	arrival := max(clock.Now(), l.port.peer.busyUntil) + l.latency
 	if l.xoff = pause; pause {
 		clock.At(arrival, (*pauseArrival)(l))
 	} else {
@@ -76,7 +76,7 @@ func (l *pauseArrival) Fire() {
 	l.blockedSince = p.net.Clock.Now()
 	if p.net.FlowControl == PFC {
 		p.Congestion.Pauses++
-		if !l.watched && p.sw != nil && p.net.Pool.Watchdog > 0 {
+		if !l.watched && p.onSwitch && p.net.Pool.Watchdog > 0 {
 			(*watchdog)(l).Fire()
 		}
 	}
@@ -85,7 +85,7 @@ func (l *pauseArrival) Fire() {
 func (l *resumeArrival) Fire() {
 	if l.pauses--; l.pauses == 0 {
 		l.discarding = false
-		l.port.Congestion.Blocked += l.port.net.Clock.Now() - l.blockedSince
+		l.blocked += l.port.net.Clock.Now() - l.blockedSince
 		l.port.arbitrate()
 	}
 }

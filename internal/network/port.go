@@ -10,34 +10,36 @@ import (
 // Port is one end of a link. It fills a whole number of cache lines, and the
 // fields that every packet touches come first.
 type Port struct {
-	net       *Network
-	peer      *Port   // nil without a cable
-	sw        *Switch // nil on an adapter
-	far       *Switch // the peer's
-	busyUntil event.Time
-	latency   event.Time // of the cable
-	byteTime  byteTime
-	busTime   byteTime // of the host's bus at either end, if that is what limits the link
-	waiting   uint16   // by VL: lanes that may have something to send
-	turn      wire.VL  // the lane to try first
-	scheduled bool     // the end of its transmission is
-	down      bool     // it has no cable, or the link has failed
-	impaired  bool
-	// LID is the first address of an adapter's port, which has 2 to the power of LMC.
-	LID wire.LID
+	net          *Network
+	peer         *Port   // nil without a cable
+	far          *Switch // the peer's, or nil
+	busyUntil    event.Time
+	delay        event.Time // of the cable, and of the switch at its end
+	byteTime     byteTime
+	busTime      byteTime // of the host's bus at either end, if that is what limits the link
+	bytesPerTime float32  // the inverse of byteTime, which saves a division
+	waiting      uint16   // by VL: lanes that may have something to send
+	expressRun   uint16   // bytes of the express lane since data last went
+	scheduled    bool     // the end of its transmission is
+	down         bool     // it has no cable, or the link has failed
+	impaired     bool
+	onSwitch     bool
 
 	// Sent counts what has left through the port.
-	Sent  Traffic
-	peak  wire.Bytes
-	first lane
+	Sent    Traffic
+	peak    wire.Bytes
+	express queue
+	first   lane
+
 	// Endpoint is nil on a switch.
 	Endpoint Endpoint
-	LMC      topology.LMC
-	stalled  bool
+	// LID is the first address of an adapter's port, which has 2 to the power of LMC.
+	LID     wire.LID
+	LMC     topology.LMC
+	stalled bool
 
-	turnUsed   int32 // bytes that the lane in turn has sent
-	expressRun int32 // bytes of the express lane since data last went
-	express    queue
+	turnUsed   int32                // bytes that the lane in turn has sent
+	turn       wire.VL              // the lane to try first
 	others     *[DataLanes - 1]lane // made on first use
 	impairment *Impairment
 
@@ -45,7 +47,6 @@ type Port struct {
 	ID         topology.Port
 	// Link is nil without a cable.
 	Link *topology.Link
-	_    [8]byte
 }
 
 // Traffic counts packets, and the bytes that they take of a link: on InfiniBand, from LRH to VCRC.
@@ -76,8 +77,16 @@ func (t byteTime) bytesIn(span event.Time) wire.Bytes {
 }
 
 func (p *Port) connect(peer *Port, link *topology.Link) {
-	p.peer, p.far, p.Link, p.down = peer, peer.sw, link, false
-	p.latency, p.byteTime = event.Span(link.Latency), byteTimeAt(link.DataRate())
+	p.peer, p.far, p.Link, p.down = peer, p.net.Switch(peer.ID.Node), link, false
+	p.first.latency = event.Span(link.Latency)
+	if p.delay = p.first.latency; p.far != nil {
+		p.delay += p.far.latency
+	}
+	p.setRate(link.DataRate())
+}
+
+func (p *Port) setRate(r topology.Rate) {
+	p.byteTime, p.bytesPerTime = byteTimeAt(r), float32(float64(r)/8/float64(event.Second))
 }
 
 // Peer returns the other end of the cable, or nil.
@@ -104,7 +113,7 @@ func (p *Port) addLanes() {
 }
 
 func (p *Port) newLane(vl wire.VL) lane {
-	return lane{port: p, vl: vl, credits: blocks(p.net.LaneBuffer / blockSize)}
+	return lane{port: p, vl: vl, latency: p.first.latency, credits: blocks(p.net.LaneBuffer / blockSize)}
 }
 
 // lanes yields the lanes that may have been used.
@@ -116,35 +125,32 @@ func (p *Port) lanes(yield func(*lane) bool) {
 	}
 }
 
-// transmit puts a packet on the link. Its lane has cleared it, or is nil for the express lane.
-func (p *Port) transmit(pkt *Packet, l *lane, now event.Time) {
+// transmit puts a packet on the link from a time. Its lane has cleared it, or is nil for the express lane.
+func (p *Port) transmit(pkt *Packet, l *lane, start event.Time) {
 	n := p.net
 	// A packet that cuts through from a slower link cannot end before it has come in.
-	end := max(now+p.byteTime.of(pkt.size), pkt.tail)
-	p.busyUntil = end
-	n.vacate(pkt, end)
-	if l != nil {
-		p.busyUntil = max(end, now+p.busTime.of(pkt.size))
-		if p.sw != nil {
-			p.annotate(pkt, l, now)
-		}
+	end := max(start+p.byteTime.of(pkt.size), pkt.tail)
+	if pkt.holds != nil {
+		n.vacate(pkt, end)
+	}
+	if !p.onSwitch {
+		n.tap(pkt)
+	} else if l != nil {
+		p.annotate(pkt, l, start)
+	}
+	if p.busyUntil = end; l != nil {
+		p.busyUntil = max(end, start+p.busTime.of(pkt.size))
 		if n.FlowControl == Credits || n.FlowControl == PFC && p.far != nil {
 			pkt.holds = l
 		}
 	}
-	if p.sw == nil {
-		n.tap(pkt)
-	}
 	p.Sent.Packets++
 	p.Sent.Bytes += uint64(pkt.size)
 
-	pkt.to, pkt.sw, pkt.tail = p.peer, p.far, end+p.latency
+	pkt.to, pkt.sw, pkt.tail = p.peer, p.far, end+p.delay
 	arrival := pkt.tail
-	if p.far != nil {
-		pkt.tail += p.far.latency
-		if arrival = pkt.tail; !n.StoreAndForward {
-			arrival = now + p.latency + p.far.latency
-		}
+	if !n.StoreAndForward && p.far != nil {
+		arrival = start + p.delay
 	}
 	if p.impaired {
 		p.impairment.apply(p, pkt, arrival)

@@ -21,12 +21,11 @@ func (p *Port) Trace(r Route, to wire.LID) (Route, bool) {
 		if p.peer == nil {
 			break
 		}
-		r = append(r, leg{p.latency, p.byteTime, p.busTime})
+		r = append(r, leg{p.delay, p.byteTime, p.busTime})
 		s := p.far
 		if s == nil {
 			return r, p.peer.Has(to)
 		}
-		r[len(r)-1].delay += s.latency
 		num := s.Static(to)
 		if ports := s.NextHops.Of(to); len(ports) > 0 {
 			num = ports[0]

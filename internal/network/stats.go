@@ -10,21 +10,20 @@ import (
 // Congestion counts the signs of it at a port's output.
 type Congestion struct {
 	Marks, Trims, Pauses uint64
-	// Blocked is the time that its lanes have been paused or have waited for credits.
-	Blocked event.Time
 }
 
-// PeakQueue returns the most that has waited in one lane of a switch's port.
-func (p *Port) PeakQueue() wire.Bytes { return p.peak }
-
-// Backlog returns how long the port needs for what it has yet to send in a lane.
-func (p *Port) Backlog(vl wire.VL) event.Time {
-	backlog := max(0, p.busyUntil-p.net.Clock.Now())
-	if vl != expressLane && p.waiting&(1<<vl) != 0 {
-		backlog += event.Time(p.lane(vl).queued) * event.Time(p.byteTime) >> byteTimeShift
+// Blocked returns the time that the port's lanes have been paused, or have waited for credits.
+func (p *Port) Blocked() (sum event.Time) {
+	for l := range p.lanes {
+		if sum += l.blocked; l.pauses > 0 && l.head != nil || l.starved {
+			sum += max(0, p.net.Clock.Now()-l.blockedSince)
+		}
 	}
-	return backlog
+	return sum
 }
+
+// PeakQueue returns the longest queue that a packet has found in a lane of a switch's port.
+func (p *Port) PeakQueue() wire.Bytes { return p.peak }
 
 // Depths counts, by KiB, the queues that packets have found at switches' outputs.
 type Depths []uint64

@@ -15,20 +15,20 @@ const maxHops = 255
 // lossless network it counts against the link that it came by until it has
 // left: so a full output stops those links, and all that waits behind on them.
 type Switch struct {
-	net     *Network
-	ports   []Port
-	latency event.Time
-	pooled  wire.Bytes // in the shared buffer
-	salt    uint64     // of its hash
-
+	net   *Network
+	ports []Port
+	// NextHops are the ports that the network's [Chooser] picks from.
+	NextHops  routing.NextHops
+	salt      uint64 // of its hash
+	portsDown int
 	// Table is the linear forwarding table.
 	Table routing.Table
 	// Lanes chooses the lane of each hop. If it is nil, a packet keeps its lane.
-	Lanes routing.Lanes
-	// NextHops are the ports that the network's [Chooser] picks from.
-	NextHops routing.NextHops
-
-	portsDown int
+	Lanes  routing.Lanes
+	pooled wire.Bytes // in the shared buffer
+	// busyUntil copies that of each port, side by side for a [Chooser] to compare. It is never while packets wait.
+	busyUntil []event.Time
+	latency   event.Time
 	ID        topology.NodeID
 }
 
@@ -48,38 +48,52 @@ func (a *switchArrival) Fire() {
 			return
 		}
 	}
-	out, why := s.route(pkt)
-	if why.Failed() {
-		pkt.to.drop(pkt, why)
+	num, ok := s.exit(pkt)
+	if !ok {
+		pkt.to.drop(pkt, incident.Because(incident.NoRoute, pkt.DLID, 0))
 		return
 	}
-	if s.Lanes != nil && pkt.VL != expressLane {
-		pkt.VL = s.Lanes.VL(s.ID, pkt.to.ID.Num, out.ID.Num, pkt.SL)
-	}
-	if pkt.VL == expressLane {
-		out.forwardExpress(pkt)
+	if pkt.hops++; pkt.hops == maxHops {
+		pkt.to.drop(pkt, incident.Because(incident.Looping, pkt.DLID, maxHops))
 		return
 	}
-
-	l := out.lane(pkt.VL)
-	n.Depths.add(l.queued)
-	if n.FlowControl > PFC && !s.admit(pkt, out, l) {
-		return
+	out := s.Port(num)
+	if now := n.Clock.Now(); pkt.VL == expressLane {
+		out.forwardExpress(pkt, now)
+	} else {
+		s.forward(pkt, out, now)
 	}
-	if now := n.Clock.Now(); out.free(now) && l.clear(pkt, n, now) {
-		out.transmit(pkt, l, now) // There is nothing to arbitrate.
-		return
+	if s.busyUntil != nil {
+		s.noteLoad(num)
 	}
-	l.enqueue(pkt)
-	out.peak = max(out.peak, l.queued)
-	out.waiting |= 1 << pkt.VL
-	out.arbitrate()
 }
 
-func (s *Switch) route(pkt *Packet) (*Port, incident.Cause) {
-	if pkt.hops++; pkt.hops == maxHops {
-		return nil, incident.Because(incident.Looping, pkt.DLID, maxHops)
+func (s *Switch) forward(pkt *Packet, out *Port, now event.Time) {
+	n := s.net
+	if s.Lanes != nil {
+		pkt.VL = s.Lanes.VL(s.ID, pkt.to.ID.Num, out.ID.Num, pkt.SL)
 	}
+	l, start := out.lane(pkt.VL), max(now, out.busyUntil)
+	depth := out.depth(l, now)
+	n.Depths.add(depth)
+	out.peak = max(out.peak, depth)
+	if n.FlowControl > PFC && !s.admit(pkt, out, depth) {
+		return
+	}
+	if out.waiting == 0 && start <= now+n.Lookahead && !out.down {
+		if start, ok := l.clear(pkt, n, start); ok {
+			out.transmit(pkt, l, start) // There is nothing to arbitrate.
+			return
+		}
+	}
+	if l.enqueue(pkt); l.head == pkt { // Else the lane already waits for something.
+		out.waiting |= 1 << pkt.VL
+		out.arbitrate()
+	}
+}
+
+// exit returns the port by which a packet would leave now, if there is one.
+func (s *Switch) exit(pkt *Packet) (topology.PortNum, bool) {
 	var num topology.PortNum
 	if ports := s.NextHops.Of(pkt.DLID); len(ports) > 0 {
 		if s.portsDown > 0 {
@@ -91,10 +105,7 @@ func (s *Switch) route(pkt *Packet) (*Port, incident.Cause) {
 	} else {
 		num = s.Static(pkt.DLID)
 	}
-	if num == 0 || int(num) > len(s.ports) { // port 0, the switch itself, has no QP for data
-		return nil, incident.Because(incident.NoRoute, pkt.DLID, 0)
-	}
-	return s.Port(num), incident.Cause{}
+	return num, num != 0 && int(num) <= len(s.ports) // port 0, the switch itself, has no QP for data
 }
 
 // Static returns the port that the table gives for a LID.
@@ -121,51 +132,26 @@ func (s *Switch) working(ports []topology.PortNum) []topology.PortNum {
 }
 
 // admit reports whether the output of a lossy switch has room. If not, it trims or drops the packet.
-func (s *Switch) admit(pkt *Packet, out *Port, l *lane) bool {
+func (s *Switch) admit(pkt *Packet, out *Port, depth wire.Bytes) bool {
 	n := s.net
 	limit := n.QueueLimit
 	if n.FlowControl == DropShared {
 		limit = s.limit()
 	}
 	switch {
-	case l.queued+pkt.bytes() <= limit:
+	case depth+pkt.bytes() <= limit:
 		if n.FlowControl == DropShared {
 			s.pooled += pkt.bytes()
-			pkt.holds = l
+			pkt.holds = out.lane(pkt.VL)
 		}
 		return true
 	case n.FlowControl == Trim:
 		pkt.Marks |= wire.Trimmed
 		pkt.VL, pkt.size, pkt.tail = expressLane, wire.TrimmedSize, 0
 		out.Congestion.Trims++
-		out.forwardExpress(pkt)
+		out.forwardExpress(pkt, n.Clock.Now())
 	default:
-		out.drop(pkt, incident.Because(incident.BufferFull, l.queued, limit))
+		out.drop(pkt, incident.Because(incident.BufferFull, depth, limit))
 	}
 	return false
-}
-
-// annotate has a packet that leaves by a lane carry news of its queue.
-func (p *Port) annotate(pkt *Packet, l *lane, now event.Time) {
-	n := p.net
-	if m := &n.Marking; l.queued > m.Min && m.Max > 0 && pkt.Opcode != wire.Acknowledge && !l.victim() {
-		if l.queued > m.Max || n.Rand.Float64()*float64(m.Max-m.Min) < m.Chance*float64(l.queued-m.Min) {
-			pkt.Marks |= wire.Congested
-			p.Congestion.Marks++
-		}
-	}
-	if pkt.Marks.Has(wire.Recording) {
-		pkt.record(wire.Hop{Picoseconds: int64(now), BitsPerSecond: int64(p.Rate()), Sent: wire.Bytes(p.Sent.Bytes), Queued: l.queued})
-	}
-}
-
-// victim reports whether a lane's queue is due to a lack of credits, and so to
-// congestion further on. InfiniBand marks only at the root (A10.2.1.1).
-func (l *lane) victim() bool {
-	p := l.port
-	if p.net.FlowControl != Credits || p.far == nil {
-		return false
-	}
-	l.collect(p.net.Clock.Now())
-	return l.credits < maxFrame/blockSize
 }

@@ -10,7 +10,7 @@ import (
 
 // BenchmarkPermutation is the case that is compared with htsim, for profiling.
 func BenchmarkPermutation(b *testing.B) {
-	for _, radix := range []int{16, 32} {
+	for _, radix := range []int{8, 16, 32} {
 		for _, network := range sim.Networks() {
 			b.Run(fmt.Sprintf("hosts=%d/%s", radix*radix*radix/4, network), func(b *testing.B) {
 				desc, err := topology.Load(fmt.Sprint("fattree:tiers=3,speed=400G,latency=1us,switch-latency=0,radix=", radix))

@@ -69,7 +69,7 @@ func readModel(spec string, s *site) (*model, error) {
 
 func (m *model) read(p *param.Set, f family, s *site) {
 	size := p.Bytes("mtu", 4096, 256, 4096, "the payload of a full packet")
-	if m.mtu = wire.MTU(bits.Len(uint(size)) - 8); wire.Bytes(m.mtu.Bytes()) != size {
+	if m.mtu = wire.MTU(bits.Len(uint(size)) - 8); m.payload() != size {
 		p.Fail("mtu is %d; use 256, 512, 1024, 2048 or 4096", size)
 	}
 	m.config.StoreAndForward = !p.Switch("cut-through", f.framing == wire.InfiniBand, "whether a switch forwards a packet before its tail has come")
@@ -80,11 +80,22 @@ func (m *model) read(p *param.Set, f family, s *site) {
 	timeout := f.buffers(m, p, longest)
 	m.readRouting(p, f, s)
 	m.readDelivery(p, f, longest)
+	if m.policy.Telemetry && m.sprays() {
+		p.Fail("this cc compares each hop's report with its last, so a QP must keep to one path; leave out routing and entropies")
+	}
 	m.readLanes(p, s)
+	m.readLookahead(p, s)
 
 	m.qps = p.Int("qps", 1, 1, 256, "the QPs that share each flow, each on a path of its own")
 	timeout = p.Time("timeout", event.Span(ackTimeout(timeout).Duration()), event.Microsecond, "the wait for an ACK, rounded up to 4.096 µs times a power of two")
 	m.timeout = ackTimeout(timeout)
+}
+
+func (m *model) payload() wire.Bytes { return wire.Bytes(m.mtu.Bytes()) }
+
+// sprays reports whether the packets of one QP take several paths.
+func (m *model) sprays() bool {
+	return chooser.Named(m.chooser).Reorders || m.policy.Entropies > 1 && m.chooser != chooser.Static
 }
 
 func ackTimeout(least event.Time) adapter.AckTimeout {
@@ -109,7 +120,7 @@ func (m *model) readCredits(p *param.Set, _ congestion.Path) event.Time {
 func (m *model) readSharedBuffer(p *param.Set, longest congestion.Path) event.Time {
 	pool := &m.config.Pool
 	// Switches' buffers have grown with their ports: 32 MB at 100 Gb/s.
-	pool.Size = p.Bytes("buffer", wire.Bytes(longest.Rate/1e9)*320e3, 8*smallestBuffer, 16*wire.GiB, "the shared buffer of each switch")
+	pool.Size = p.Bytes("buffer", max(wire.Bytes(longest.Rate/3125), 8*smallestBuffer), 8*smallestBuffer, 16*wire.GiB, "the shared buffer of each switch")
 	pool.Alpha = p.Number("alpha", 0.125, 0.001, 16, "the share of the free buffer that one queue may hold")
 	pool.Cap = p.Bytes("queue", pool.Size, smallestBuffer, 16*wire.GiB, "the most that one queue may hold, however much is free")
 	if !p.Switch("pfc", true, "whether an input that holds more pauses its sender; if not, an output drops") {
@@ -135,7 +146,7 @@ func (m *model) readTrimming(p *param.Set, longest congestion.Path) event.Time {
 
 func (m *model) readRouting(p *param.Set, f family, s *site) {
 	ib := f.framing == wire.InfiniBand
-	if ib && (s.ownTables || s.routes.Engine != routing.FatTree) {
+	if ib && (s.ownTables || m.policy.Telemetry || s.routes.Engine != routing.FatTree) {
 		f.routing = chooser.Static
 	}
 	m.chooser = p.Choice("routing", f.routing, chooser.Names(), "how a switch chooses among paths")
@@ -162,7 +173,7 @@ func (m *model) readDelivery(p *param.Set, f family, longest congestion.Path) {
 		return
 	}
 	policy.Entropies = 1
-	if sprays {
+	if sprays && !policy.Telemetry {
 		policy.Entropies = 64
 	}
 	policy.Entropies = p.Int("entropies", policy.Entropies, 1, transport.MaxEntropies, "the entropies that a QP sprays over")
@@ -187,6 +198,20 @@ func (m *model) readLanes(p *param.Set, s *site) {
 	if c.Framing == wire.InfiniBand && s.routes.Lanes != nil && (s.usesSLs || len(c.SLToVL) > 0) {
 		p.Fail("engine %s needs the service levels for its own lanes; leave out sl and sl2vl, or use --engine updn", s.routes.Engine)
 	}
+}
+
+// readLookahead lets ports fix departures ahead, where that changes next to nothing.
+func (m *model) readLookahead(p *param.Set, s *site) {
+	c := &m.config
+	severalLanes := s.usesSLs || len(c.SLToVL) > 0 || c.Framing == wire.InfiniBand && s.routes.Lanes != nil
+	if severalLanes || c.Pool.Size > 0 || m.policy.Telemetry {
+		return
+	}
+	depth := max(c.LaneBuffer, c.QueueLimit/5)
+	if c.Marking.Max > 0 {
+		depth = min(depth, c.Marking.Min)
+	}
+	c.Lookahead = p.Time("lookahead", event.Transfer(depth, s.rate), 0, "how far ahead a switch's port fixes departures, for speed; 0 is an event for each")
 }
 
 // newConfig returns the settings of one run's network.

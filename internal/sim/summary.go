@@ -90,6 +90,14 @@ func (t *TimeSpent) add(f *flow) {
 	s, idle := f.spent, f.idle
 	issue := min(idle.Issue, s.First-f.start)
 	tail := f.end - s.Last
+	if tail < 0 { // It completed while a needless copy was leaving.
+		s.Recovering, tail = s.Recovering+tail, 0
+	}
+	for _, wait := range []*event.Time{&s.InAdapter, &s.Throttled, &s.Blocked, &s.Recovering} {
+		if *wait < 0 { // The meter and the link round a packet's time differently.
+			s.Sending, *wait = s.Sending+*wait, 0
+		}
+	}
 	turnaround := min(tail, idle.Turnaround+idle.Complete)
 	path := min(tail-turnaround, idle.path)
 	t.Adapters += micros(issue + s.InAdapter + turnaround)
@@ -138,7 +146,7 @@ func (b *testbed) summarise(r *Run) {
 		c := p.Congestion
 		r.HottestLinks = append(r.HottestLinks, Link{
 			From: b.desc.PortName(p.ID), To: b.desc.PortName(p.Peer().ID), Utilisation: min(1, float64(busy(p))/float64(b.clock.Now())),
-			PeakQueue: p.PeakQueue(), Blocked: micros(c.Blocked), Marks: c.Marks, Trims: c.Trims, Pauses: c.Pauses,
+			PeakQueue: p.PeakQueue(), Blocked: micros(p.Blocked()), Marks: c.Marks, Trims: c.Trims, Pauses: c.Pauses,
 		})
 	}
 	if r.Stuck != nil {
@@ -155,7 +163,7 @@ func hotter(a, b *network.Port) int {
 
 // explain says why a run stopped.
 func (b *testbed) explain(s *Stuck) {
-	if !b.clock.Idle() {
+	if b.livelocked {
 		s.Cause = "livelock: packets keep moving, and none is delivered"
 		return
 	}

@@ -3,6 +3,7 @@ package transport
 import (
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/fifo"
+	"github.com/ibfab/ibfab/internal/prefetch"
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
@@ -52,6 +53,14 @@ func (f *Flight) Send(s Seq, size wire.Bytes, now event.Time) {
 		f.packets.Push(record{})
 	}
 	f.packets.Push(record{sent: now, size: int32(size), fate: flying})
+}
+
+// Warm prefetches the oldest record and the newest.
+func (f *Flight) Warm() {
+	if n := f.packets.Len(); n > 0 {
+		prefetch.Lines(f.packets.At(0), 1)
+		prefetch.Lines(f.packets.At(n), 1)
+	}
 }
 
 // RTT returns how long ago a packet left, or zero if an ACK could be for one of two copies.

@@ -25,10 +25,10 @@ func (adaptive) Choose(s *network.Switch, pkt *network.Packet, ports []topology.
 		return ecmp{}.Choose(s, pkt, ports)
 	}
 	// Starting anywhere keeps switches from all favouring the same ports.
-	i := s.Network().Rand.IntN(len(ports))
+	i := s.Lot(pkt).Among(len(ports))
 	best, least := ports[i], event.Never
 	for range ports {
-		if backlog := s.Port(ports[i]).Backlog(pkt.VL); backlog == 0 {
+		if backlog := s.Backlog(ports[i], pkt.VL); backlog == 0 {
 			return ports[i]
 		} else if backlog < least {
 			best, least = ports[i], backlog

@@ -13,7 +13,7 @@ func init() {
 	register("weighted", Kind{New: func(p *param.Set) network.Chooser {
 		return &weighted{
 			gap:      p.Time("flowlet", 100*event.Microsecond, 0, "the silence after which a flow may move to another port"),
-			flowlets: map[network.Flow]*flowlet{},
+			flowlets: map[network.Hash]*flowlet{},
 		}
 	}})
 }
@@ -22,7 +22,7 @@ func init() {
 // port's backlog. A flow stays until it has been silent for so long that moving reorders nothing.
 type weighted struct {
 	gap      event.Time
-	flowlets map[network.Flow]*flowlet
+	flowlets map[network.Hash]*flowlet
 }
 
 type flowlet struct {
@@ -39,7 +39,7 @@ func (w *weighted) Choose(s *network.Switch, pkt *network.Packet, ports []topolo
 	if now-f.seen > w.gap || !slices.Contains(ports, f.port) {
 		total := 0.0
 		for _, num := range ports {
-			weight := 1 / float64(event.Nanosecond+s.Port(num).Backlog(pkt.VL))
+			weight := 1 / float64(event.Nanosecond+s.Backlog(num, pkt.VL))
 			if total += weight; s.Network().Rand.Float64()*total <= weight {
 				f.port = num
 			}
