@@ -63,6 +63,7 @@ var presets = []preset{
 	{dgxB200.name, dgxB200.cluster},
 	{"dragonfly", func() generator { return &dragonfly{groups: 9, switches: 4} }},
 	{"torus", func() generator { return &torus{dims: []int{4, 4, 4}} }},
+	{"direct", func() generator { return backToBack{} }},
 }
 
 func presetNames() []string {

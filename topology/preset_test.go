@@ -20,6 +20,7 @@ func TestPresetSizes(t *testing.T) {
 		links int
 	}{
 		{"", [4]int{8, 2, 1}, 16},
+		{"direct", [4]int{2}, 1},
 		{"fattree", [4]int{2048, 64, 32}, 4096},
 		{"fattree:hosts=1", [4]int{1, 1}, 1},
 		{"fattree:hosts=64", [4]int{64, 1}, 64},
