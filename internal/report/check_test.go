@@ -16,7 +16,7 @@ import (
 // engine=E, without=(A,B), against=PRESET, and no-table=SWITCH. With "brief" it leaves
 // out the lines that depend on how an engine breaks ties.
 func TestCheck(t *testing.T) {
-	datadriven.Walk(t, "testdata", func(t *testing.T, file string) {
+	datadriven.Walk(t, "testdata/check", func(t *testing.T, file string) {
 		datadriven.RunTest(t, file, func(t *testing.T, d *datadriven.TestData) string {
 			must := func(err error) {
 				if err != nil {

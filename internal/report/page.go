@@ -5,22 +5,28 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // page collects lines of text for a terminal.
 type page struct{ strings.Builder }
 
-// line adds a line. Names come from users' files, so whatever a terminal would act on is spelt out.
+// line adds a line.
 func (p *page) line(format string, args ...any) {
-	for _, r := range fmt.Sprintf(format, args...) {
+	p.WriteString(visible(fmt.Sprintf(format, args...)))
+	p.WriteByte('\n')
+}
+
+// visible spells out whatever a terminal would act on, since names come from users' files.
+func visible(text string) string {
+	var b strings.Builder
+	for _, r := range text {
 		if unicode.IsGraphic(r) {
-			p.WriteRune(r)
+			b.WriteRune(r)
 		} else {
-			p.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	p.WriteByte('\n')
+	return b.String()
 }
 
 // table adds rows of equal length, indented, with their columns aligned.
@@ -28,7 +34,7 @@ func (p *page) table(rows [][]string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			widths[i] = max(widths[i], width(cell))
 		}
 	}
 	for _, row := range rows {
@@ -41,7 +47,7 @@ func (p *page) table(rows [][]string) {
 }
 
 // number writes a count with commas between its thousands.
-func number[N int | int64](n N) string { return commas(strconv.FormatInt(int64(n), 10)) }
+func number[N int | int64 | uint64](n N) string { return commas(strconv.FormatInt(int64(n), 10)) }
 
 func commas(digits string) string {
 	for i := len(digits) - 3; i > 0; i -= 3 {
@@ -56,8 +62,13 @@ func decimal(x float64) string {
 	if x < 10 {
 		places = 2
 	}
-	whole, fraction, _ := strings.Cut(strconv.FormatFloat(x, 'f', places, 64), ".")
-	return strings.TrimSuffix(commas(whole)+"."+strings.TrimRight(fraction, "0"), ".")
+	return strings.TrimSuffix(strings.TrimRight(fixed(x, places), "0"), ".")
+}
+
+// fixed writes x to one place or more, so that the points of a column line up.
+func fixed[X ~float64](x X, places int) string {
+	whole, fraction, _ := strings.Cut(strconv.FormatFloat(max(0, float64(x)), 'f', places, 64), ".")
+	return commas(whole) + "." + fraction
 }
 
 func count(n int, one, many string) string {
