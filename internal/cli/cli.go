@@ -41,8 +41,9 @@ func Main() {
 		Use:   "ibfab",
 		Short: "An InfiniBand fabric in software",
 		Long: "ibfab runs unmodified RDMA programs on a software InfiniBand fabric,\n" +
-			"with no hardware, kernel module or root. It also checks and routes real fabrics, from their dumps.",
-		Example:           "  ibfab pair -- ib_write_bw\n  ibfab run -- ibv_devinfo\n  ibfab check cluster.txt",
+			"with no hardware, kernel module or root. It also checks and routes real fabrics, from their dumps,\n" +
+			"and simulates traffic on them packet by packet.",
+		Example:           "  ibfab pair -- ib_write_bw\n  ibfab run -- ibv_devinfo\n  ibfab check cluster.txt\n  ibfab sim --traffic incast",
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ibfab/ibfab/internal/sim"
+)
+
+const (
+	quietAtFirst = 2 * time.Second
+	redrawEvery  = 200 * time.Millisecond
+	logEvery     = 10 * time.Second
+)
+
+// progressMeter tells how far a long study has come: on a terminal in one line, and in a log now and then.
+type progressMeter struct {
+	w        io.Writer
+	terminal bool
+	runs     int
+	elapsed  func() time.Duration
+
+	last  time.Duration // when it last wrote
+	drawn int           // the length of the line on the terminal
+}
+
+func newProgressMeter(runs int) *progressMeter {
+	start := time.Now()
+	return &progressMeter{
+		w: os.Stderr, terminal: term.IsTerminal(int(os.Stderr.Fd())), runs: runs,
+		elapsed: func() time.Duration { return time.Since(start) },
+	}
+}
+
+// show takes the progress of a run, which counts from 0.
+func (m *progressMeter) show(run int, at sim.Progress) {
+	every := logEvery
+	if m.terminal {
+		every = redrawEvery
+	}
+	now := m.elapsed()
+	if now < quietAtFirst || now < m.last+every {
+		return
+	}
+	m.last = now
+	line := fmt.Sprintf("ibfab: run %d of %d", run+1, m.runs)
+	if at.Now > 0 {
+		line += fmt.Sprintf(", %d%% delivered, %.1f us simulated", int(100*at.Done), at.Now.Microseconds())
+	}
+	if !m.terminal {
+		fmt.Fprintln(m.w, line)
+		return
+	}
+	m.drawn = max(m.drawn, len(line))
+	fmt.Fprintf(m.w, "\r%-*s", m.drawn, line)
+}
+
+// erase uses spaces, which work on any terminal.
+func (m *progressMeter) erase() {
+	if m.drawn > 0 {
+		fmt.Fprintf(m.w, "\r%s\r", strings.Repeat(" ", m.drawn))
+	}
+}
