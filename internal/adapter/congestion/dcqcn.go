@@ -21,7 +21,7 @@ type dcqcnSettings struct {
 }
 
 func newDCQCN(p *param.Set, longest Path) Algorithm {
-	gbps := wire.Bytes(longest.Rate / 1e9)
+	markFrom := wire.Bytes(longest.Rate / 250e3) // 4 KB for each Gb/s
 	s := &dcqcnSettings{
 		gain:           p.Number("g", 1.0/256, 0, 1, "the gain of α"),
 		alphaEvery:     p.Time("alpha-timer", event.Microsecond, event.Nanosecond, "how often α is updated"),
@@ -35,7 +35,7 @@ func newDCQCN(p *param.Set, longest Path) Algorithm {
 	return Algorithm{
 		Notifies:    true,
 		NotifyEvery: p.Time("cnp-interval", 0, 0, "the least time between a QP's CNPs"),
-		Marking:     marking(p, 4000*gbps, 16000*gbps, 0.2),
+		Marking:     marking(p, markFrom, 4*markFrom, 0.2),
 		Start: func(path Path) Control {
 			return &dcqcn{dcqcnSettings: s, link: path.Rate, rate: path.Rate, target: path.Rate, nextCut: event.Never, nextIncrease: event.Never}
 		},
@@ -101,7 +101,7 @@ func (d *dcqcn) cut() {
 	if d.increases > 0 { // Cuts in a row keep the target of the first.
 		d.target = d.rate
 	}
-	d.rate = max(d.lowestRate, topology.Rate(float64(d.rate)*(1-d.alpha/2)))
+	d.rate = max(min(d.lowestRate, d.link), topology.Rate(float64(d.rate)*(1-d.alpha/2)))
 	d.increases, d.nextIncrease, d.nextCut = 0, d.nextCut+d.increaseEvery, event.Never
 }
 
@@ -115,5 +115,7 @@ func (d *dcqcn) raise() {
 	d.target = min(d.target, d.link)
 	d.rate = (d.rate + d.target + 1) / 2
 	d.increases++
-	d.nextIncrease += d.increaseEvery
+	if d.nextIncrease += d.increaseEvery; d.rate == d.link { // Or a long silence would be as long a loop.
+		d.nextIncrease = event.Never
+	}
 }
