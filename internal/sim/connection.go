@@ -57,7 +57,7 @@ func (b *testbed) connect(from, to traffic.Rank, sl wire.SL) (*connection, error
 		for attr.State = adapter.Init; attr.State <= adapter.ReadyToSend; attr.State++ {
 			check(e.qp.Modify(attr, adapter.AttrState|connecting[attr.State]))
 		}
-		e.qp.Follow(&b.policy, congestion.Path{Rate: port.Rate(), RTT: rtt})
+		e.qp.Follow(&b.policy, congestion.Path{Rate: e.node.rate, RTT: rtt})
 	}
 	return c, nil
 }

@@ -34,6 +34,7 @@ func readFaults(specs []string, desc *topology.Fabric) ([]fault, error) {
 	var faults []fault
 	for _, spec := range specs {
 		p := param.Parse(spec)
+		p.Name = strings.ToLower(p.Name)
 		read := faultKinds[p.Name]
 		if read == nil {
 			return nil, fmt.Errorf("there is no fault %q; use one of %s, as in loss:port=leaf0:5,rate=1%%", p.Name, strings.Join(Faults(), ", "))

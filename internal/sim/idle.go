@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/adapter/timing"
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/network"
@@ -24,12 +23,21 @@ func (m *model) frame(op wire.Opcode, payload wire.Bytes) wire.Bytes {
 
 // roundTrip returns the time from the first bit of a packet to the last of its ACK.
 func (m *model) roundTrip(s *site, out, back network.Route) event.Time {
-	return m.wireTime(out, back, wire.Bytes(m.mtu.Bytes())) + s.profile.Overhead(0).Turnaround
+	return m.crossing(out, m.frame(wire.WriteOnly, m.payload())) + m.ackTime(back) + s.profile.Overhead(0).Turnaround
 }
 
-func (m *model) wireTime(out, back network.Route, payload wire.Bytes) event.Time {
-	stored := m.config.StoreAndForward
-	return out.Latency(m.frame(wire.WriteOnly, payload), stored) + back.Latency(m.frame(wire.Acknowledge, 0), stored)
+func (m *model) crossing(r network.Route, frame wire.Bytes) event.Time {
+	return r.Latency(frame, m.config.StoreAndForward)
+}
+
+func (m *model) ackTime(back network.Route) event.Time {
+	return m.crossing(back, m.frame(wire.Acknowledge, 0))
+}
+
+// clockOut returns how long a frame takes of one link of a route.
+func clockOut(r network.Route, link int, frame wire.Bytes) event.Time {
+	r = r[link : link+1]
+	return r.Latency(frame, true) - r.Latency(0, true)
 }
 
 // idleWrite is the time of a write that meets no other.
@@ -44,17 +52,31 @@ func (w idleWrite) total() event.Time {
 }
 
 func (m *model) idleWrite(s *site, out, back network.Route, size wire.Bytes) idleWrite {
-	mtu := wire.Bytes(m.mtu.Bytes())
+	mtu := m.payload()
 	first := min(size, mtu)
-	rest := size - first
 	head := m.frame(wire.WriteOnly, first)
-	total := head + rest/mtu*m.frame(wire.WriteMiddle, mtu) + (size-1)/adapter.MaxMessage*(head-m.frame(wire.WriteMiddle, first))
-	if rest%mtu > 0 {
-		total += m.frame(wire.WriteMiddle, rest%mtu)
+	w := idleWrite{Overhead: s.profile.Overhead(first), sending: clockOut(out, 0, head)}
+	if s.fitsInline(size) {
+		w.Overhead = s.profile.Overhead(0)
 	}
-	return idleWrite{
-		Overhead: s.profile.Overhead(first),
-		sending:  event.Transfer(total, out.Rate()),
-		path:     m.wireTime(out, back, first) - event.Transfer(head, out.Rate()),
+	arrival := m.crossing(out, head)
+	if size > mtu {
+		last := m.frame(wire.WriteMiddle, (size-1)%mtu+1)
+		between := ((size-1)/mtu - 1) * m.frame(wire.WriteMiddle, mtu)
+		lastLeaves := event.Transfer(head+between, out.Rate())
+		// A short last packet catches up with the one before, and waits behind it for the last link.
+		if arrival += event.Transfer(between, out.Rate()); !m.overtakes(out, head, last) {
+			end := len(out) - 1
+			arrival += event.Transfer(head, out[end:].Rate()) - clockOut(out, end, head) + clockOut(out, end, last)
+		}
+		arrival, w.sending = max(arrival, lastLeaves+m.crossing(out, last)), lastLeaves+clockOut(out, 0, last)
 	}
+	w.path = arrival - w.sending + m.ackTime(back)
+	return w
+}
+
+// overtakes reports whether a frame can reach the last link before the one that left ahead of it.
+func (m *model) overtakes(out network.Route, ahead, behind wire.Bytes) bool {
+	before := out[:len(out)-1]
+	return (m.sprays() || m.qps > 1) && event.Transfer(ahead, out[:1].Rate())+m.crossing(before, behind) < m.crossing(before, ahead)
 }

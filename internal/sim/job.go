@@ -13,6 +13,7 @@ import (
 // job runs a workload. Each flow has connections of its own while it lasts.
 type job struct {
 	*testbed
+	healthy  *testbed // a twin that no fault befalls, or nil if there are none: slowdowns count the faults in
 	flows    []flow
 	triggers []trigger
 	timed    []*flow // those that have yet to start at a time of their own, in order
@@ -110,7 +111,7 @@ func (j *job) start(f *flow) {
 	f.started, f.start = true, j.clock.Now()
 	t := &transfer{job: j, flow: f, missing: f.Size}
 	f.active = t
-	mtu := wire.Bytes(j.mtu.Bytes())
+	mtu := j.payload()
 	for rest, qps := f.Size, wire.Bytes(j.qps); rest > 0; qps-- {
 		c, err := j.connect(f.From, f.To, f.SL)
 		if err != nil {
@@ -122,7 +123,11 @@ func (j *job) start(f *flow) {
 		t.write(c, share)
 		rest -= share
 	}
-	f.idle = j.idleWrite(j.site, j.out, j.back, f.Size)
+	alone := j.testbed
+	if j.healthy != nil && j.healthy.trace(f.From, f.To) == nil {
+		alone = j.healthy
+	}
+	f.idle = j.idleWrite(j.site, alone.out, alone.back, f.Size)
 }
 
 func (t *transfer) write(c *connection, size wire.Bytes) {

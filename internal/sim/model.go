@@ -87,7 +87,7 @@ func (m *model) read(p *param.Set, f family, s *site) {
 	m.readLookahead(p, s)
 
 	m.qps = p.Int("qps", 1, 1, 256, "the QPs that share each flow, each on a path of its own")
-	timeout = p.Time("timeout", event.Span(ackTimeout(timeout).Duration()), event.Microsecond, "the wait for an ACK, rounded up to 4.096 µs times a power of two")
+	timeout = p.Time("timeout", event.Span(ackTimeout(min(timeout, param.MaxTime/2)).Duration()), event.Microsecond, "the wait for an ACK, rounded up to 4.096 µs times a power of two")
 	m.timeout = ackTimeout(timeout)
 }
 

@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/event"
@@ -25,12 +26,13 @@ type perftest struct {
 var perftests = map[string]adapter.Op{"write_lat": adapter.OpWrite, "send_lat": adapter.OpSend, "read_lat": adapter.OpRead, "write_bw": adapter.OpWrite}
 
 func isPerftest(spec string) bool {
-	_, ok := perftests[param.Parse(spec).Name]
+	_, ok := perftests[strings.ToLower(param.Parse(spec).Name)]
 	return ok
 }
 
 func readPerftest(spec string, s *site) (*perftest, error) {
 	p := param.Parse(spec)
+	p.Name = strings.ToLower(p.Name)
 	t := &perftest{message: message{op: perftests[p.Name]}, stream: p.Name == "write_bw", qps: 1}
 	t.from = traffic.Rank(p.Int("from", 0, 0, len(s.ranks)-1, "the client's rank"))
 	if t.to = traffic.Rank(p.Int("to", (int(t.from)+1)%len(s.ranks), 0, len(s.ranks)-1, "the server's rank")); t.from == t.to {

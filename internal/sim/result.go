@@ -48,7 +48,7 @@ type Run struct {
 	Completed int `json:"completed"`
 	// FCT is from posting a flow to its completion at the sender.
 	FCT Percentiles[Micros] `json:"fct_us"`
-	// Slowdown is a flow's time over what it would take alone.
+	// Slowdown is a flow's time over what it would take alone, without faults.
 	Slowdown Percentiles[float64] `json:"slowdown"`
 	// Duration is from the first start to the last completion, and Goodput all completed payload over that.
 	Duration    Micros            `json:"duration_us"`

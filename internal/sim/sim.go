@@ -135,8 +135,13 @@ func (p *Plan) Describe() *Run {
 // Run simulates, and now and then tells of its progress if that is not nil. A
 // run that cannot finish is no error: its result has [Run.Stuck].
 func (p *Plan) Run(progress func(Progress)) (*Run, error) {
-	r, b := p.Describe(), newTestbed(p.site, p.model, p.seed)
+	b := newTestbed(p.site, p.model, p.seed)
 	b.progress = progress
+	return p.runOn(b)
+}
+
+func (p *Plan) runOn(b *testbed) (*Run, error) {
+	r := p.Describe()
 	b.schedule(p.faults)
 	var sample message
 	if p.perftest != nil {
@@ -148,6 +153,9 @@ func (p *Plan) Run(progress func(Progress)) (*Run, error) {
 			return nil, err
 		}
 		j := newJob(b, w)
+		if len(p.faults) > 0 {
+			j.healthy = newTestbed(p.site, p.model, p.seed)
+		}
 		j.run()
 		j.summarise(r, p.study.KeepFlows)
 		sample = j.sample()

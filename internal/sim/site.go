@@ -49,7 +49,9 @@ func newSite(f Fabric, hosts []string, adapter string) (*site, error) {
 	if err := s.equip(adapter); err != nil {
 		return nil, err
 	}
-	s.longest = newTestbed(s, &model{}, 0).longestRoute()
+	if s.longest = newTestbed(s, &model{}, 0).longestRoute(); len(s.longest) == 0 {
+		return nil, fmt.Errorf("%s: no adapter of the job has a route to another; see what `ibfab check` finds, or choose other hosts", desc.Name)
+	}
 	return s, nil
 }
 

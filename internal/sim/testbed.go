@@ -10,6 +10,7 @@ import (
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/sim/traffic"
 	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
 )
 
 // testbed is the fabric of one run, with a verbs context for each rank.
@@ -21,17 +22,19 @@ type testbed struct {
 	nodes  []node
 
 	// completed takes every completion, from within the adapter.
-	completed func(adapter.Completion)
-	progress  func(Progress)
-	health    health
-	inline    []byte
-	out, back network.Route // of the latest connection
+	completed  func(adapter.Completion)
+	progress   func(Progress)
+	livelocked bool // it was stopped with events left
+	health     health
+	inline     []byte
+	out, back  network.Route // of the latest connection
 }
 
 // node is a rank's adapter, with one region that stands for all its memory.
 type node struct {
 	*adapter.Adapter
 	port *adapter.Port
+	rate topology.Rate // of its link, before any fault
 	pd   *adapter.PD
 	mr   *adapter.MR
 	cq   *adapter.CQ
@@ -39,7 +42,7 @@ type node struct {
 
 func newTestbed(s *site, m *model, seed uint64) *testbed {
 	b := &testbed{site: s, model: m, clock: event.NewClock(), nodes: make([]node, len(s.ranks)), inline: make([]byte, adapter.MaxInline)}
-	b.fabric = fabric.Routed(s.desc, s.routes, fabric.Options{Clock: b.clock, Seed: fabric.SeedOf(seed), Network: m.newConfig()})
+	b.fabric = fabric.Routed(s.desc, s.routes, fabric.Options{Clock: b.clock, Seed: fabric.SeedOf(seed), Burst: 256 << 10, Network: m.newConfig()})
 	for i, seat := range s.ranks {
 		n := &b.nodes[i]
 		n.Adapter = b.fabric.Hosts[seat.host].Devices[seat.device].Adapter
@@ -52,6 +55,7 @@ func newTestbed(s *site, m *model, seed uint64) *testbed {
 			n.port.SetRate(min(n.port.Rate(), p.PortRate))
 			n.port.SetBus(p.Sending, p.Receiving)
 		}
+		n.rate = n.port.Rate()
 	}
 	return b
 }
@@ -90,15 +94,28 @@ func (b *testbed) trace(from, to traffic.Rank) (err error) {
 }
 
 // longestRoute goes to the rank that is furthest from the first, and from there to the furthest again.
+// It does so in each part of a fabric that has fallen apart. It is empty if no rank reaches another.
 func (b *testbed) longestRoute() (longest network.Route) {
-	var from, furthest traffic.Rank
-	for range 2 {
+	reached := make([]bool, len(b.nodes))
+	furthest := func(from traffic.Rank) traffic.Rank {
+		best, most := from, event.Time(0)
 		for to := range traffic.Rank(len(b.nodes)) {
-			if to != from && b.trace(from, to) == nil && b.out.Latency(1, true) > longest.Latency(1, true) {
-				longest, furthest = append(longest[:0], b.out...), to
+			if to == from || b.trace(from, to) != nil {
+				continue
+			}
+			reached[to] = true
+			if latency := b.out.Latency(1, true); latency > most {
+				if best, most = to, latency; latency > longest.Latency(1, true) {
+					longest = append(longest[:0], b.out...)
+				}
 			}
 		}
-		from = furthest
+		return best
+	}
+	for first := range traffic.Rank(len(b.nodes)) {
+		if !reached[first] {
+			furthest(furthest(first))
+		}
 	}
 	return longest
 }
@@ -128,5 +145,6 @@ func (b *testbed) runUntil(done *bool, total float64) bool {
 			b.progress(Progress{b.clock.Now(), min(1, float64(delivered)/total)})
 		}
 	}
+	b.livelocked = !*done
 	return *done
 }

@@ -107,16 +107,13 @@ type Overhead struct {
 	Complete   event.Time // from the arrival of the ACK to the completion
 }
 
-// Overhead returns that of a write whose first packet has n bytes. A nil profile has none.
-func (f *Profile) Overhead(n wire.Bytes) Overhead {
+// Overhead returns that of a write. Fetched is as for [Pipeline.Issue]. A nil profile has none.
+func (f *Profile) Overhead(fetched wire.Bytes) Overhead {
 	if f == nil {
 		return Overhead{}
 	}
-	if n <= f.Inline {
-		n = 0
-	}
 	p, c := Pipeline{Profile: f}, Context{}
-	issued := p.Issue(&c, 0, n)
+	issued := p.Issue(&c, 0, fetched)
 	p.Receive(&c, 0, 0)
 	return Overhead{issued, p.Checked, p.Completed(0)}
 }
