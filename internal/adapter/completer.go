@@ -190,7 +190,7 @@ func (qp *QP) noticeDrained() {
 func (qp *QP) failOldest(f failure) {
 	qp.releaseSlots()
 	qp.fail(qp.config.SendCQ, qp.req.wqes.Pop().ID, f)
-	if qp.config.Service == wire.RC {
+	if qp.service == wire.RC {
 		qp.enterError()
 		return
 	}

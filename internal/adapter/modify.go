@@ -113,7 +113,7 @@ func (qp *QP) Modify(attr QPAttr, mask AttrMask) error {
 }
 
 func (qp *QP) checkTransition(attr *QPAttr, to QPState, mask AttrMask) error {
-	from, service := qp.attr.State, qp.config.Service
+	from, service := qp.attr.State, qp.service
 	t, ok := transitions[[2]QPState{from, to}]
 	if !ok && to != Reset && (to != Error || from == Reset) {
 		return invalid("a QP cannot go from %v to %v", from, to)

@@ -13,7 +13,7 @@ func (qp *QP) mayRequest() bool {
 	if qp.flow == nil {
 		return qp.prepareRequest()
 	}
-	f, r, now := qp.flow, &qp.req, qp.now()
+	f, r, now := qp.flow, &qp.req, qp.port.Departure()
 	if _, lost := f.flight.NextLost(); !lost {
 		if !qp.prepareRequest() {
 			f.meter.hold(recovering)
@@ -27,7 +27,7 @@ func (qp *QP) mayRequest() bool {
 		return qp.holdUntil(f.notBefore, throttled)
 	}
 	if f.control != nil {
-		f.limit = f.control.Limit(now)
+		f.limit = f.control.Limit(qp.now())
 	}
 	// If the window has shrunk since the last packet, that one asked for no ACK, and none may ever come.
 	if qp.mayNotSendMore() && f.ackPending == 0 {
@@ -70,7 +70,7 @@ func (a *alarm) Fire() {
 
 // sent accounts for a request under a policy, and decides whether it asks for an ACK.
 func (qp *QP) sent(pkt *network.Packet, seq transport.Seq, last, again bool) {
-	f, a, now := qp.flow, qp.adapter, qp.now()
+	f, a, now := qp.flow, qp.adapter, qp.port.Departure()
 	if f.Telemetry {
 		pkt.Marks |= wire.Recording
 	}

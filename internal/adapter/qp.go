@@ -54,10 +54,11 @@ type QP struct {
 	flow    *flow  // nil without a policy
 	recent  *grant // the last that it used, which saves most packets a search
 
-	attr   QPAttr
-	config QPConfig
-	req    requester
-	resp   responder
+	service wire.Service // as in config, and beside what else every packet needs
+	attr    QPAttr
+	req     requester
+	config  QPConfig
+	resp    responder
 }
 
 // CreateQP makes a queue pair in the reset state.
@@ -72,7 +73,7 @@ func (pd *PD) CreateQP(config QPConfig) (*QP, error) {
 	if err := claim(&a.usage.QPs, MaxQPs, "QPs"); err != nil {
 		return nil, err
 	}
-	qp := &QP{adapter: a, pd: pd, config: config}
+	qp := &QP{adapter: a, pd: pd, service: config.Service, config: config}
 	qp.req.timer.Handler = (*transportTimer)(qp)
 	a.qps.add(qp, a.usage.QPs)
 	qp.countAsUser(1)
@@ -135,7 +136,7 @@ func (qp *QP) enterError() {
 func (qp *QP) newPacket(op wire.Opcode, psn wire.PSN) *network.Packet {
 	pkt := qp.adapter.net.NewPacket()
 	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = qp.path.dlid, wire.LID(qp.path.srcBits), qp.path.sl, qp.path.global
-	pkt.Opcode, pkt.PKey = op.In(qp.config.Service), qp.pkey()
+	pkt.Opcode, pkt.PKey = op.In(qp.service), qp.pkey()
 	pkt.DestQP, pkt.PSN = qp.attr.DestQPN, psn
 	if qp.flow != nil {
 		pkt.Entropy = qp.flow.spray.First

@@ -22,7 +22,7 @@ func (p *Port) Receive(pkt *network.Packet) {
 		return
 	}
 	switch {
-	case qp.config.Service == wire.UD:
+	case qp.service == wire.UD:
 		qp.receiveDatagram(pkt)
 	case pkt.Opcode.Traits().Has(wire.IsResponse):
 		qp.receiveResponse(pkt)
@@ -83,7 +83,7 @@ func (p *Port) lookUp(pkt *network.Packet) (*QP, incident.Cause) {
 
 // admit checks that the packet's sender may talk to this QP.
 func (qp *QP) admit(pkt *network.Packet) incident.Cause {
-	service := qp.config.Service
+	service := qp.service
 	switch {
 	case !pkt.PKey.Admits(qp.pkey()):
 		return incident.Because(incident.PKeyMismatch, pkt.PKey, qp.pkey())

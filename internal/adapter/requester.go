@@ -125,7 +125,7 @@ func (qp *QP) start(w *wqe) {
 		w.fault = as(BindError, qp.bind(w.Bind, w.RKey))
 	case w.Op == OpLocalInvalidate:
 		w.fault = as(BindError, qp.invalidate(w.RKey, false))
-	case qp.config.Service == wire.UD:
+	case qp.service == wire.UD:
 		qp.path = w.AH.path
 		w.end++
 	default:
@@ -142,14 +142,14 @@ func (qp *QP) check(w *wqe) failure {
 	} else {
 		w.length = totalLength(w.SGEs)
 	}
-	datagram, limit := qp.config.Service == wire.UD, MaxMessage
+	datagram, limit := qp.service == wire.UD, MaxMessage
 	if datagram {
 		limit = MaxMTU.Bytes()
 	}
 	switch {
 	case w.Malformed:
 		return as(LocalOperationError, incident.Cause{Reason: incident.BadWQE})
-	case !w.op.services.include(qp.config.Service), w.inline() && w.op.fetches:
+	case !w.op.services.include(qp.service), w.inline() && w.op.fetches:
 		return as(LocalOperationError, incident.Because(incident.BadOpcode, w.Op, 0))
 	case w.op.local:
 		return failure{}
@@ -183,7 +183,7 @@ func (qp *QP) psnsOfNextRequest(w *wqe) int {
 
 // mtu returns the payload of a full packet.
 func (qp *QP) mtu() int {
-	if qp.config.Service == wire.UD {
+	if qp.service == wire.UD {
 		return MaxMTU.Bytes()
 	}
 	return qp.attr.MTU.Bytes()
@@ -208,7 +208,7 @@ func (qp *QP) nextRequest() *network.Packet {
 	pkt := qp.newRequest(w, seq, &r.burst, last)
 	r.window.Send(psns)
 
-	switch qp.config.Service {
+	switch qp.service {
 	case wire.RC:
 		if pkt.AckReq = last || (offset+int(pkt.Len))%ackInterval == 0; qp.flow != nil {
 			qp.sent(pkt, seq, last, again)

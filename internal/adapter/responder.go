@@ -56,7 +56,7 @@ func (qp *QP) receiveRequest(pkt *network.Packet) {
 
 	var verdict transport.Verdict
 	expected := r.order.Expected()
-	if qp.config.Service == wire.RC {
+	if qp.service == wire.RC {
 		verdict = r.order.Reliable(pkt.PSN, pkt.Opcode)
 	} else {
 		verdict = r.order.Unreliable(pkt.PSN, pkt.Opcode)
@@ -124,7 +124,7 @@ func (qp *QP) execute(pkt *network.Packet) rejection {
 	if t.Has(wire.Ends) && t.Has(wire.IsSend|wire.HasImm) {
 		qp.completeReceive(pkt, r.received)
 	}
-	if qp.tellLanding(pkt); pkt.AckReq && qp.config.Service == wire.RC || qp.echoes(pkt) {
+	if qp.tellLanding(pkt); pkt.AckReq && qp.service == wire.RC || qp.echoes(pkt) {
 		qp.respond(pkt.PSN, wire.Ack, pkt)
 	}
 	return rejection{}
@@ -133,7 +133,7 @@ func (qp *QP) execute(pkt *network.Packet) rejection {
 // notReady turns away a request for which no receive is posted.
 func (qp *QP) notReady(pkt *network.Packet) {
 	qp.report(incident.Cause{Reason: incident.NoReceive}, pkt)
-	if qp.config.Service != wire.RC {
+	if qp.service != wire.RC {
 		qp.resp.order.Abandon()
 		return
 	}
@@ -218,7 +218,7 @@ func (qp *QP) reject(psn wire.PSN, x rejection, pkt *network.Packet) {
 	case x.Reason == incident.OwnerGone:
 		// The kernel would have destroyed the QP before the memory: the peer hears nothing.
 		qp.enterError()
-	case qp.config.Service == wire.RC:
+	case qp.service == wire.RC:
 		r.refused = x
 		qp.respond(psn, x.nak, nil)
 	case x.status != Success:

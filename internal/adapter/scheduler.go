@@ -12,7 +12,8 @@ type turn struct {
 	replying bool // its responder goes first
 }
 
-// readyList is the QPs that may have something for one lane. They take turns, a burst each.
+// readyList is the QPs that may have something for one lane. They take
+// turns: a burst each, or under a [Policy] a packet.
 type readyList struct{ head, tail *QP }
 
 func (l *readyList) push(qp *QP) {
@@ -61,7 +62,7 @@ func (p *Port) Next(vl wire.VL) *network.Packet {
 		} else {
 			pkt, staged = qp.nextRequest(), &qp.req.burst
 		}
-		if staged.left == 0 {
+		if staged.left == 0 || qp.flow != nil {
 			qp.turn.replying = !qp.turn.replying
 			ready.push(ready.pop())
 		}

@@ -6,61 +6,70 @@ import (
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
-// Warm implements [network.Endpoint].
+// Warm implements [network.Endpoint]. It follows what sending or receiving one packet touches.
 func (p *Port) Warm(arriving *network.Packet, step int) bool {
+	if step == 0 {
+		prefetch.Between(&p.Port, &p.ready[1])
+		return true
+	}
+	a := p.adapter
+	if step == 1 {
+		prefetch.Between(&a.net, &a.Node)
+	}
 	switch {
-	case step == 0:
-		prefetch.Lines(p, 1)
-		return true
-	case step == 1:
-		prefetch.Lines(p.adapter, 1)
-	}
-	if arriving == nil {
-		return p.ready[0].head.warm(step-1, true)
-	}
-	switch qps := &p.adapter.qps; {
+	case arriving == nil:
+		return p.ready[0].head.warmRequester(step-1, false)
 	case step == 1:
 		return true
-	case len(qps.slots) == 0:
+	case len(a.qps.slots) == 0:
 		return false
 	case step == 2:
-		prefetch.Lines(qps.slot(arriving.DestQP), 1)
+		prefetch.Value(a.qps.slot(arriving.DestQP))
 		return true
-	default:
-		return (*qps.slot(arriving.DestQP)).warm(step-3, arriving.Opcode.Traits().Has(wire.IsResponse))
+	case arriving.Opcode.Traits().Has(wire.IsResponse):
+		return (*a.qps.slot(arriving.DestQP)).warmRequester(step-3, true)
 	}
+	return (*a.qps.slot(arriving.DestQP)).warmResponder(step - 3)
 }
 
-// warm prefetches one half of a QP, which may be nil.
-func (qp *QP) warm(step int, requester bool) bool {
+// warmRequester prefetches for a request or its ACK. The QP may be nil.
+func (qp *QP) warmRequester(step int, ack bool) bool {
 	switch {
 	case qp == nil:
 		return false
-	case step == 0 && requester:
-		prefetch.Between(&qp.adapter, &qp.req.answering)
-		return true
 	case step == 0:
-		prefetch.Between(&qp.resp.order, &qp.resp.writing)
-		prefetch.Between(&qp.adapter, &qp.req)
+		prefetch.Between(&qp.adapter, &qp.attr.AV)
+		prefetch.Between(&qp.req.window, &qp.req.answering)
 		return true
 	case qp.flow == nil:
 		return false
-	}
-	f := qp.flow
-	switch {
-	case step == 1 && requester:
-		prefetch.Between(&f.Policy, &f.gapEnd)
-		prefetch.Lines(qp.recent, 1)
+	case step == 1:
+		prefetch.Between(&qp.flow.Policy, &qp.flow.gapEnd)
 		if r := &qp.req; r.cursor < r.wqes.Len() {
 			w := r.wqes.At(r.cursor)
 			prefetch.Between(&w.op, &w.AH)
 		}
-	case step == 1:
-		prefetch.Between(&f.arrivals, &f.path)
-		prefetch.Lines(qp.recent, 1)
-	case requester:
-		prefetch.Target(f.control, 1)
-		f.flight.Warm()
+		return true
 	}
-	return step == 1 && requester
+	prefetch.Target(qp.flow.control, 2)
+	qp.flow.flight.Warm(ack)
+	return false
+}
+
+// warmResponder prefetches for a request that arrives. The QP may be nil.
+func (qp *QP) warmResponder(step int) bool {
+	switch {
+	case qp == nil:
+		return false
+	case step == 0:
+		prefetch.Between(&qp.adapter, &qp.attr.AV)
+		prefetch.Between(&qp.resp.order, &qp.resp.target)
+		return true
+	case qp.flow == nil:
+		return false
+	case step == 1:
+		prefetch.Between(&qp.flow.arrivals, &qp.flow.path)
+		prefetch.Value(qp.recent)
+	}
+	return false
 }

@@ -13,13 +13,14 @@ func (p *Port) lookahead() event.Time {
 	if p.onSwitch {
 		return p.net.Lookahead
 	}
-	return 0 // An adapter's packet depends on the latest ACK.
+	// An adapter's packet depends on the latest ACK, so it looks ahead by a small part of any round trip.
+	return min(p.net.Lookahead, p.first.latency/4)
 }
 
 func (p *Port) wakeWhenIdle() {
 	if !p.scheduled {
 		p.scheduled = true
-		p.net.Clock.At(p.busyUntil-p.lookahead()/2, (*linkIdle)(p))
+		p.net.Clock.At(p.busyUntil, (*linkIdle)(p))
 	}
 }
 
@@ -118,14 +119,20 @@ func (p *Port) serve(l *lane, now event.Time) int32 {
 	return size
 }
 
-// forwardExpress sends a packet after the one that is on the link, or queues it.
-func (p *Port) forwardExpress(pkt *Packet, now event.Time) {
-	ahead := max(0, p.busyUntil-now)
-	if p.express.head != nil || p.down || ahead > 2*p.net.Lookahead || ahead == 0 && p.waiting != 0 {
+func (p *Port) forwardExpress(pkt *Packet) {
+	if !p.overtake(pkt) {
 		p.express.push(pkt)
 		p.waiting |= 1 << expressLane
 		p.arbitrate()
-		return
+	}
+}
+
+// overtake sends an express packet after the one that is on the link, unless it must queue.
+func (p *Port) overtake(pkt *Packet) bool {
+	now := p.net.Clock.Now()
+	ahead := max(0, p.busyUntil-now)
+	if p.waiting&(1<<expressLane) != 0 || p.down || ahead > 2*p.lookahead() || ahead == 0 && p.waiting != 0 {
+		return false
 	}
 	// The departures that it overtakes are fixed, so its time on the link is added after them.
 	busyUntil := now + ahead + p.byteTime.of(pkt.size)
@@ -134,6 +141,7 @@ func (p *Port) forwardExpress(pkt *Packet, now event.Time) {
 	}
 	p.transmit(pkt, nil, now+ahead)
 	p.busyUntil = max(p.busyUntil, busyUntil)
+	return true
 }
 
 func (p *Port) serveExpress(now event.Time) {

@@ -10,8 +10,14 @@ import (
 type Chooser interface {
 	// Choose returns one of two or more ports, which all begin shortest paths.
 	// Packets of one [Switch.Flow] that are not marked Unordered should keep to one.
-	// It may be asked about a packet twice, the first time a few nanoseconds early.
 	Choose(s *Switch, pkt *Packet, ports []topology.PortNum) topology.PortNum
+}
+
+// Stateless is a [Chooser] that remembers nothing and draws no random number.
+// It is also asked ahead of time, so that the port can be prefetched.
+type Stateless interface {
+	Chooser
+	Stateless()
 }
 
 // Hash is a number that differs from switch to switch.

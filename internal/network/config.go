@@ -21,7 +21,7 @@ type Config struct {
 	QueueLimit wire.Bytes
 	Marking    Marking
 
-	// Lookahead is how far ahead a switch's port may fix its packets' departures,
+	// Lookahead is how far ahead a port may fix its packets' departures,
 	// which saves each of them an event. That is exact under [Credits] on one lane.
 	// Marks come up to that much sooner, and an express packet delays only
 	// those behind the fixed ones. It must be zero with several lanes, or a [Pool].

@@ -32,6 +32,9 @@ func (p *Port) SetBus(sending, receiving topology.Rate) {
 	p.peer.busTime = max(p.peer.busTime, byteTimeAt(receiving))
 }
 
+// Departure returns when a packet that the endpoint is asked for now will leave, flow control permitting.
+func (p *Port) Departure() event.Time { return max(p.net.Clock.Now(), p.busyUntil) }
+
 // Request tells the port that its endpoint has packets for a lane. Like
 // [Port.Send], it never calls back into the endpoint before it returns.
 func (p *Port) Request(vl wire.VL) {
@@ -43,7 +46,9 @@ func (p *Port) Request(vl wire.VL) {
 func (p *Port) Send(pkt *Packet) {
 	p.stamp(pkt)
 	if p.net.express(pkt) {
-		pkt.VL = expressLane
+		if pkt.VL = expressLane; !p.Has(pkt.DLID) && p.overtake(pkt) {
+			return
+		}
 		p.express.push(pkt)
 	} else {
 		p.lane(pkt.VL).enqueue(pkt)

@@ -19,6 +19,7 @@ import (
 // Network is every port and switch of a fabric, and what they share.
 type Network struct {
 	Config
+	foresees  bool // where a packet will go can be asked without changing it
 	Clock     *event.Clock
 	Rand      *rand.Rand
 	Depths    Depths
@@ -37,22 +38,29 @@ type Network struct {
 // New cables a valid description. Switches forward nothing until they have a
 // table, and an adapter's port takes nothing until it has an [Endpoint].
 func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand, config Config) *Network {
+	_, stateless := config.Chooser.(Stateless)
 	config.LaneBuffer = cmp.Or(config.LaneBuffer, DefaultLaneBuffer)
 	n := &Network{
 		Config:    config,
 		Clock:     clock,
+		foresees:  stateless || config.Chooser == nil,
 		Rand:      random,
 		firstPort: make([]int32, len(desc.Nodes)+1),
 		switches:  make([]*Switch, len(desc.Nodes)),
 	}
+	count := 0
 	for id, node := range desc.Nodes {
-		n.firstPort[id+1] = n.firstPort[id] + int32(node.Ports)
+		if n.firstPort[id+1] = n.firstPort[id] + int32(node.Ports); node.Kind == topology.Switch {
+			count++
+		}
 	}
+	switches := make([]Switch, 0, count)
 	n.ports = make([]Port, n.firstPort[len(desc.Nodes)])
 	for id, node := range desc.Nodes {
 		ports := n.Ports(topology.NodeID(id))
 		if node.Kind == topology.Switch {
-			n.switches[id] = &Switch{net: n, ID: topology.NodeID(id), ports: ports, latency: event.Span(node.Latency)}
+			switches = append(switches, Switch{net: n, ID: topology.NodeID(id), ports: ports, latency: event.Span(node.Latency)})
+			n.switches[id] = &switches[len(switches)-1]
 			if config.Chooser != nil {
 				n.switches[id].salt = random.Uint64()
 			}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/prefetch"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -92,6 +93,7 @@ func (p *pool) NewPacket() *Packet {
 		return pkt
 	}
 	p.packets = pkt.next
+	prefetch.Value(pkt.next)
 	telemetry := pkt.telemetry
 	*pkt = Packet{}
 	pkt.telemetry = telemetry

@@ -58,18 +58,18 @@ func (a *switchArrival) Fire() {
 		return
 	}
 	out := s.Port(num)
-	if now := n.Clock.Now(); pkt.VL == expressLane {
-		out.forwardExpress(pkt, now)
+	if pkt.VL == expressLane {
+		out.forwardExpress(pkt)
 	} else {
-		s.forward(pkt, out, now)
+		s.forward(pkt, out)
 	}
 	if s.busyUntil != nil {
 		s.noteLoad(num)
 	}
 }
 
-func (s *Switch) forward(pkt *Packet, out *Port, now event.Time) {
-	n := s.net
+func (s *Switch) forward(pkt *Packet, out *Port) {
+	n, now := s.net, s.net.Clock.Now()
 	if s.Lanes != nil {
 		pkt.VL = s.Lanes.VL(s.ID, pkt.to.ID.Num, out.ID.Num, pkt.SL)
 	}
@@ -149,7 +149,7 @@ func (s *Switch) admit(pkt *Packet, out *Port, depth wire.Bytes) bool {
 		pkt.Marks |= wire.Trimmed
 		pkt.VL, pkt.size, pkt.tail = expressLane, wire.TrimmedSize, 0
 		out.Congestion.Trims++
-		out.forwardExpress(pkt, n.Clock.Now())
+		out.forwardExpress(pkt)
 	default:
 		out.drop(pkt, incident.Because(incident.BufferFull, depth, limit))
 	}

@@ -15,6 +15,9 @@ func (a *switchArrival) Warm(step int) bool {
 		}
 		return false
 	}
+	if !pkt.sw.net.foresees {
+		return false
+	}
 	num, ok := pkt.sw.exit(pkt)
 	if !ok {
 		return false

@@ -9,7 +9,9 @@ import (
 
 // Arrivals extends a [Responder] to requests that may come in any order.
 type Arrivals struct {
-	early fifo.Queue[bool] // by distance from the expected PSN
+	// near has a bit for each of the 64 PSNs from the expected one, and far for each after those.
+	near uint64
+	far  fifo.Queue[bool]
 	// unreported is what has come since the last ACK.
 	unreported wire.SACK
 }
@@ -17,17 +19,27 @@ type Arrivals struct {
 // Has reports whether a request has come before.
 func (a *Arrivals) Has(r *Responder, psn wire.PSN) bool {
 	ahead := psn.Sub(r.expected)
-	return ahead < 0 || ahead < a.early.Len() && *a.early.At(ahead)
+	if ahead < 64 {
+		return ahead < 0 || a.near&(1<<ahead) != 0
+	}
+	return ahead-64 < a.far.Len() && *a.far.At(ahead - 64)
 }
 
 // Add notes a new request, and moves the expected PSN past all that has come.
 func (a *Arrivals) Add(r *Responder, psn wire.PSN) {
-	ahead := psn.Sub(r.expected)
-	for a.early.Len() <= ahead {
-		a.early.Push(false)
+	if ahead := psn.Sub(r.expected); ahead < 64 {
+		a.near |= 1 << ahead
+	} else {
+		for a.far.Len() <= ahead-64 {
+			a.far.Push(false)
+		}
+		*a.far.At(ahead - 64) = true
 	}
-	for *a.early.At(ahead) = true; a.early.Len() > 0 && *a.early.At(0); a.early.Pop() {
+	for a.near&1 != 0 {
 		r.Executed(wire.WriteOnly, 1)
+		if a.near >>= 1; a.far.Len() > 0 && *a.far.Pop() {
+			a.near |= 1 << 63
+		}
 	}
 }
 

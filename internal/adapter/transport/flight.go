@@ -55,11 +55,14 @@ func (f *Flight) Send(s Seq, size wire.Bytes, now event.Time) {
 	f.packets.Push(record{sent: now, size: int32(size), fate: flying})
 }
 
-// Warm prefetches the oldest record and the newest.
-func (f *Flight) Warm() {
-	if n := f.packets.Len(); n > 0 {
-		prefetch.Lines(f.packets.At(0), 1)
-		prefetch.Lines(f.packets.At(n), 1)
+// Warm prefetches the oldest records for an ACK, or else the place of the next.
+func (f *Flight) Warm(ack bool) {
+	switch n := f.packets.Len(); {
+	case n == 0:
+	case ack:
+		prefetch.Lines(f.packets.At(0), 3)
+	default:
+		prefetch.Lines(f.packets.At(n), 2)
 	}
 }
 

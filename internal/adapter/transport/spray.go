@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"github.com/ibfab/ibfab/internal/fifo"
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
@@ -15,15 +14,17 @@ type Spray struct {
 	First wire.Entropy
 	Count int
 
-	next  int
-	clean fifo.Queue[wire.Entropy]
-	avoid [MaxEntropies / 64]uint64 // to be passed over once
+	next   int
+	cleans int
+	clean  [8]wire.Entropy           // the latest last
+	avoid  [MaxEntropies / 64]uint64 // to be passed over once
 }
 
 // Next returns the entropy for a packet.
 func (s *Spray) Next() wire.Entropy {
-	if s.clean.Len() > 0 {
-		return *s.clean.Pop()
+	if s.cleans > 0 {
+		s.cleans--
+		return s.clean[s.cleans]
 	}
 	for {
 		i := s.next
@@ -44,7 +45,8 @@ func (s *Spray) Learn(e wire.Entropy, clean bool) {
 	case i >= s.Count:
 	case !clean:
 		s.avoid[i/64] |= 1 << (i % 64)
-	case s.clean.Len() < s.Count:
-		s.clean.Push(e)
+	case s.cleans < len(s.clean):
+		s.clean[s.cleans] = e
+		s.cleans++
 	}
 }

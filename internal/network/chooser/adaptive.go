@@ -17,6 +17,8 @@ func init() {
 // adaptive sends each unordered packet to the port that will be free first. The others follow the table.
 type adaptive struct{}
 
+func (adaptive) Stateless() {}
+
 func (adaptive) Choose(s *network.Switch, pkt *network.Packet, ports []topology.PortNum) topology.PortNum {
 	if !pkt.Marks.Has(wire.Unordered) {
 		if static := s.Static(pkt.DLID); slices.Contains(ports, static) {

@@ -13,6 +13,8 @@ func init() {
 // ecmp hashes a flow to a port, whatever else uses that port.
 type ecmp struct{}
 
+func (ecmp) Stateless() {}
+
 func (ecmp) Choose(s *network.Switch, pkt *network.Packet, ports []topology.PortNum) topology.PortNum {
 	return ports[s.Flow(pkt).Among(len(ports))]
 }
