@@ -1,6 +1,7 @@
 //go:build linux
 
-// Command bench measures a live fabric beside TCP on loopback, and routing beside OpenSM, in one run.
+// Command bench measures a live fabric beside TCP on loopback, routing beside
+// OpenSM, and the simulator beside htsim, in one run.
 // Timings on one machine vary from minute to minute, so the two take turns, and
 // each figure is the median of its rounds.
 package main
@@ -20,6 +21,7 @@ var (
 	qperf  = flag.String("qperf", "qperf", "the `binary` that measures TCP")
 	opensm = flag.String("opensm", "opensm", "the `binary` whose routing is measured")
 	ibsim  = flag.String("ibsim", "ibsim", "the `binary` that OpenSM runs over, with ibsim-run beside it")
+	htsim  = flag.String("htsim", "", "the `binary` htsim_uec of ultraethernet/uet-htsim; without it, that comparison is left out")
 	dump   = flag.String("dump", "fattree:hosts=2328", "a large `fabric` to start a program on")
 	only   = flag.String("only", "", "measure only the figures whose name has this `text`")
 	rounds = flag.Int("rounds", 7, "how many times to measure each figure")
@@ -67,7 +69,7 @@ func run() error {
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\tibfab (range)\tpeer (range)\tratio\ttarget")
-	for _, f := range figures(tcp) {
+	for _, f := range append(figures(tcp), simFigures()...) {
 		if !strings.Contains(f.name, *only) {
 			continue
 		}

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/ibfab/ibfab/internal/routing"
@@ -51,7 +50,7 @@ func commandMemory(args ...string) func() (float64, error) {
 		if err := cmd.Run(); err != nil {
 			return 0, err
 		}
-		return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024, nil
+		return peakMemory(cmd), nil
 	}
 }
 
