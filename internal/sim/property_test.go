@@ -220,11 +220,12 @@ func TestNoFlowBeatsItsIdleTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSetup(t, slices.Concat(trees, meshes), losslessVariants, lossyVariants)
 		s.faults = oneOf(t, "", "slow:port=host0,rate=10G,for=4us", "slow:port=leaf0,rate=40G")
-		var slack Micros // A flow's QPs may send its short packet first, which saves up to a full one's time.
-		if strings.Contains(s.network, "qps=") {
+		o := attempt(t, s)
+		var slack Micros // If a flow's short last packet can get ahead, that saves up to a full one's time.
+		if used := respell("", o.Parameters.Network); strings.Contains(used, "unordered=on") || strings.Contains(s.network, "qps=") {
 			slack = 4200 * 8 / 27.2e3 // on half an FDR port
 		}
-		for _, f := range attempt(t, s).PerFlow {
+		for _, f := range o.PerFlow {
 			if f.Status == "completed" && f.FCT+slack < 0.9999*f.FCT/Micros(f.Slowdown) {
 				t.Errorf("%+v", f)
 			}

@@ -22,41 +22,55 @@ func dataFile(t *testing.T, name string) string {
 
 // The figures are completion times in µs from ultraethernet/uet-htsim, and for DCQCN and HPCC from the
 // ns-3 of alibaba-edu/High-Precision-Congestion-Control, on the same files and the same trees.
-func TestAgainstOtherSimulators(t *testing.T) {
-	const (
-		permutation, large, incast = "perm_128n_128c_2MB.cm", "perm_1024n_1024c_0u_2000000b.cm", "incast_32to1_1MB.cm"
-		htsimPFC                   = "roce:cc=none,queue=62400,resume=12480" // It pauses at 15 packets and resumes at 12.
-	)
+const permutationFile, largePermutationFile, incastFile = "perm_128n_128c_2MB.cm", "perm_1024n_1024c_0u_2000000b.cm", "incast_32to1_1MB.cm"
+
+func reference(t *testing.T, network, file string) setup {
+	radix := 8
+	if file == largePermutationFile {
+		radix = 16
+	}
+	return setup{
+		fabric:  fmt.Sprint("fattree:tiers=3,speed=400G,latency=1us,switch-latency=0,radix=", radix),
+		network: network, traffic: dataFile(t, "traffic/"+file),
+	}
+}
+
+func TestUltraEthernetAgainstHtsim(t *testing.T) {
+	for file, want := range map[string]Percentiles[Micros]{
+		permutationFile:      {P50: 60, Max: 64},
+		largePermutationFile: {P50: 61, Max: 66},
+		incastFile:           {P50: 601, Max: 692},
+	} {
+		got := reference(t, "ue", file).finish(t).FCT
+		t.Logf("%s: median %.1f against %v, max %.1f against %v", file, got.P50, want.P50, got.Max, want.Max)
+		near(t, file+": the median", got.P50, want.P50, 0.1)
+		near(t, file+": the maximum", got.Max, want.Max, 0.1)
+	}
+}
+
+func TestRoCEAgainstOtherSimulators(t *testing.T) {
+	const htsimPFC = "roce:cc=none,queue=62400,resume=12480" // It pauses at 15 packets and resumes at 12.
 	for _, c := range []struct {
 		network, file string
-		radix         int
-		median, max   Micros
+		median        Micros
+		share         float64
 	}{
-		{"ue", permutation, 8, 60, 64},
-		{"ue", large, 16, 61, 66},
-		{"ue", incast, 8, 601, 692},
-		{"roce:cc=none", permutation, 8, 138, 235},
-		{"roce:cc=none", incast, 8, 586, 666},
-		{htsimPFC, permutation, 8, 138, 235},
-		{htsimPFC, incast, 8, 586, 666},
-		{"roce:cc=dcqcn", permutation, 8, 101, 173},
-		{"roce:cc=dcqcn", incast, 8, 633, 653},
-		{"roce:cc=hpcc", permutation, 8, 111, 199},
-		{"roce:cc=hpcc", incast, 8, 628, 713},
+		{htsimPFC, permutationFile, 138, 0.2},
+		{htsimPFC, incastFile, 586, 0.2},
+		{"roce:cc=none", permutationFile, 138, 0.3}, // The default buffer holds these flows whole, so no pause holds up another.
+		{"roce:cc=none", incastFile, 586, 0.2},
+		{"roce:cc=dcqcn", permutationFile, 101, 0.2},
+		{"roce:cc=dcqcn", incastFile, 633, 0.2},
+		{"roce:cc=hpcc", permutationFile, 111, 0.2},
+		{"roce:cc=hpcc", incastFile, 628, 0.2},
 	} {
-		t.Run(c.network+"/"+c.file, func(t *testing.T) {
-			r := setup{
-				fabric:  fmt.Sprint("fattree:tiers=3,speed=400G,latency=1us,switch-latency=0,radix=", c.radix),
-				network: c.network, traffic: dataFile(t, "traffic/"+c.file),
-			}.finish(t)
-			t.Logf("median %.1f against %v, max %.1f against %v", r.FCT.P50, c.median, r.FCT.Max, c.max)
-			if c.network != "ue" { // The luck of the hash decides the slowest flow.
-				near(t, "the median", r.FCT.P50, c.median, 0.2)
-				return
-			}
-			near(t, "the median", r.FCT.P50, c.median, 0.1)
-			near(t, "the maximum", r.FCT.Max, c.max, 0.1)
-		})
+		s := reference(t, c.network, c.file)
+		var medians []Micros
+		for s.seed = 1; s.seed <= 5; s.seed++ { // The luck of the hash moves a median by a tenth.
+			medians = append(medians, s.finish(t).FCT.P50)
+		}
+		t.Logf("%s, %s: medians %.0f, on average %.1f against %v", c.network, c.file, medians, mean(medians), c.median)
+		near(t, c.network+", "+c.file+": the median", mean(medians), c.median, c.share)
 	}
 }
 
