@@ -200,7 +200,7 @@ func (t *transfer) account() {
 		}
 	}
 	// A QP that waited for the link while the flow's others had it was not held up.
-	shared := min(sending-f.spent.Sending, f.spent.Blocked)
+	shared := min(sending-f.spent.Sending, max(0, f.spent.Blocked))
 	f.spent.Sending, f.spent.Blocked = f.spent.Sending+shared, f.spent.Blocked-shared
 }
 

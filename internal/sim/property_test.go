@@ -184,7 +184,7 @@ func TestLosslessFabricDropsAndResendsNothing(t *testing.T) {
 func TestBytesArePlacedOnceUnderLoss(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSetup(t, trees, losslessVariants, lossyVariants)
-		s.faults = oneOf(t, "", "loss:port=leaf0,rate=1%", "loss:port=host1,rate=50%,for=5us", "down:port=host0,at=1us,for=4us")
+		s.faults = oneOf(t, "", "loss:port=leaf0,rate=1%", "loss:port=host1,rate=50%,for=5us", "down:port=host0,at=1us,for=4us", "down:port=host0,for=10us")
 		for _, f := range attempt(t, s).PerFlow { // A flood may use up a QP's retries, but nothing else may stop a flow.
 			if f.Status != "completed" && f.Status != "never started" && f.Status != adapter.RetryExceeded.String() {
 				t.Errorf("%+v", f)

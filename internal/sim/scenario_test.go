@@ -14,7 +14,7 @@ import (
 	"github.com/ibfab/ibfab/internal/routing"
 )
 
-// TestScenarios runs the files in testdata. They have these commands:
+// TestScenarios runs the files in testdata/scenarios. They have these commands:
 //
 //	fabric        the preset or the YAML of the runs that follow
 //	matrix        a .cm file as their traffic
@@ -28,7 +28,7 @@ import (
 // A figure is a path into the JSON, or flows.N.Field of a [FlowResult]; a * for N stands for each.
 // The output holds only what chance has no part in. With -v, every figure is logged.
 func TestScenarios(t *testing.T) {
-	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
 		s := scenario{results: map[string]any{}}
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			switch d.Cmd {

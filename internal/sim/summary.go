@@ -93,11 +93,8 @@ func (t *TimeSpent) add(f *flow) {
 	if tail < 0 { // It completed while a needless copy was leaving.
 		s.Recovering, tail = s.Recovering+tail, 0
 	}
-	for _, wait := range []*event.Time{&s.InAdapter, &s.Throttled, &s.Blocked, &s.Recovering} {
-		if *wait < 0 { // The meter and the link round a packet's time differently.
-			s.Sending, *wait = s.Sending+*wait, 0
-		}
-	}
+	// The meter charges each packet its full time, which a link rounds down, and a dead one does not take at all.
+	settle(&s.Recovering, &s.Sending, &s.Blocked, &s.Throttled, &s.InAdapter)
 	turnaround := min(tail, idle.Turnaround+idle.Complete)
 	path := min(tail-turnaround, idle.path)
 	t.Adapters += micros(issue + s.InAdapter + turnaround)
@@ -107,6 +104,18 @@ func (t *TimeSpent) add(f *flow) {
 	t.Blocked += micros(s.First - f.start - issue + s.Blocked)
 	t.Queued += micros(tail - turnaround - path)
 	t.Recovering += micros(s.Recovering)
+}
+
+// settle raises negative parts to zero, at the cost of the first that can bear it.
+func settle(parts ...*event.Time) {
+	var debt event.Time
+	for _, p := range parts {
+		debt, *p = debt-min(*p, 0), max(*p, 0)
+	}
+	for _, p := range parts {
+		paid := min(debt, *p)
+		debt, *p = debt-paid, *p-paid
+	}
 }
 
 func (t *TimeSpent) divide(n int) {
