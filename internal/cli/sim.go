@@ -61,6 +61,7 @@ func (o *simFlags) simulate(w io.Writer, plans []*sim.Plan) error {
 			return fmt.Errorf("--csv: %w", err)
 		}
 	}
+	tuneHeap(plans)
 	runs, err := runPlans(plans)
 	if err != nil {
 		return err
