@@ -59,7 +59,8 @@ func (qp *QP) Follow(policy *Policy, path congestion.Path) {
 	if policy.Start != nil {
 		f.control = policy.Start(path)
 	}
-	f.spray.First, f.spray.Count = wire.Entropy(qp.adapter.net.Rand.Uint32()), max(1, policy.Entropies)
+	qp.entropy = wire.Entropy(qp.adapter.net.Rand.Uint32())
+	f.spray.First, f.spray.Count = qp.entropy, max(1, policy.Entropies)
 	f.credit = creditAccount{wanted: policy.FirstCredit, granted: policy.FirstCredit}
 	f.grants = f.credit
 	if p := qp.adapter.Pipeline; p != nil {

@@ -55,6 +55,7 @@ type QP struct {
 	recent  *grant // the last that it used, which saves most packets a search
 
 	service wire.Service // as in config, and beside what else every packet needs
+	entropy wire.Entropy // of the packets that are not sprayed
 	attr    QPAttr
 	req     requester
 	config  QPConfig
@@ -137,10 +138,7 @@ func (qp *QP) newPacket(op wire.Opcode, psn wire.PSN) *network.Packet {
 	pkt := qp.adapter.net.NewPacket()
 	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = qp.path.dlid, wire.LID(qp.path.srcBits), qp.path.sl, qp.path.global
 	pkt.Opcode, pkt.PKey = op.In(qp.service), qp.pkey()
-	pkt.DestQP, pkt.PSN = qp.attr.DestQPN, psn
-	if qp.flow != nil {
-		pkt.Entropy = qp.flow.spray.First
-	}
+	pkt.DestQP, pkt.PSN, pkt.Entropy = qp.attr.DestQPN, psn, qp.entropy
 	return pkt
 }
 

@@ -8,12 +8,12 @@ import (
 
 // Warm implements [network.Endpoint]. It follows what sending or receiving one packet touches.
 func (p *Port) Warm(arriving *network.Packet, step int) bool {
-	if step == 0 {
+	if step == 0 && p != nil {
 		prefetch.Between(&p.Port, &p.ready[1])
 		return true
 	}
 	a := p.adapter
-	if step == 1 {
+	if step == 1 && a != nil {
 		prefetch.Between(&a.net, &a.Node)
 	}
 	switch {

@@ -28,6 +28,18 @@ func (c *Clock) At(t Time, h Handler) { c.events.push(entry{max(t, c.now), h}) }
 
 // Step fires the next event or timer, and reports whether there was one.
 func (c *Clock) Step() bool {
+	// Nearly always in a large fabric, the next is at hand and warm.
+	if w, last := &c.events, len(c.events.current)-1; last >= w.cold && w.late.empty() {
+		if e := w.current[last]; e.at <= c.due.earliest() {
+			w.current, c.now = w.current[:last], e.at
+			e.handler.Fire()
+			return true
+		}
+	}
+	return c.search()
+}
+
+func (c *Clock) search() bool {
 	for {
 		limit := c.due.earliest()
 		if e, ok := c.events.pop(limit); ok {

@@ -17,20 +17,24 @@ const fewestWarmed, mostWarmed = 4, 128
 // warm takes the next batch of current through its steps, side by side.
 func (w *wheel) warm() {
 	w.cold = max(0, len(w.current)-mostWarmed)
-	warmers := w.warmers[:0]
-	for _, e := range w.current[w.cold:] {
-		if h, ok := e.handler.(Warmer); ok {
-			prefetch.Target(h, 1)
-			warmers = append(warmers, h)
+	batch := w.current[w.cold:]
+	prefetch.Targets(batch, &batch[0].handler)
+	var warmers [mostWarmed]Warmer
+	n := 0
+	for i := range batch {
+		if h, ok := batch[i].handler.(Warmer); ok && h.Warm(0) {
+			warmers[n] = h
+			n++
 		}
 	}
-	for step := 0; len(warmers) > 0; step++ {
-		rest := warmers[:0]
-		for _, h := range warmers {
+	for step := 1; n > 0; step++ {
+		rest := warmers[:n]
+		n = 0
+		for _, h := range rest {
 			if h.Warm(step) {
-				rest = append(rest, h)
+				warmers[n] = h
+				n++
 			}
 		}
-		warmers = rest
 	}
 }

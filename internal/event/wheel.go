@@ -34,10 +34,10 @@ type chunk struct {
 
 const chunkLen = 42
 
-// slot is the events of one tick. Its length is here so that adding one reads no chunk.
+// slot is the events of one tick. Adding one reads no chunk, and so waits for none.
 type slot struct {
 	newest *chunk
-	room   int // in that
+	room   []entry // what is free of that
 }
 
 // wheel is a timing wheel: scheduling costs the same however many events wait.
@@ -49,7 +49,6 @@ type wheel struct {
 	far     entryHeap // beyond the wheel's reach
 
 	cold    int // how many of current have not been warmed
-	warmers [mostWarmed]Warmer
 	spare   *chunk
 	scratch []entry
 
@@ -65,11 +64,11 @@ func (w *wheel) push(e entry) {
 	case ahead < slots:
 		i := uint(tickOf(e.at)) % slots
 		s := &w.slot[i]
-		if s.room == 0 {
+		if len(s.room) == 0 {
 			w.extend(i)
 		}
-		s.room--
-		s.newest.entries[s.room] = e
+		last := len(s.room) - 1
+		s.room[last], s.room = e, s.room[:last]
 	default:
 		w.far.push(e)
 	}
@@ -81,7 +80,7 @@ func (w *wheel) extend(i uint) {
 		c = new(chunk)
 	}
 	w.spare, c.older = c.older, w.slot[i].newest
-	w.slot[i] = slot{c, chunkLen}
+	w.slot[i] = slot{c, c.entries[:]}
 	w.occupied[i/64] |= 1 << (i % 64)
 	w.summary |= 1 << (i / 64)
 }
@@ -106,7 +105,7 @@ func (w *wheel) pop(limit Time) (entry, bool) {
 	if e.at > limit {
 		return entry{}, false
 	}
-	if last < w.cold && last >= fewestWarmed {
+	if last < w.cold {
 		w.warm()
 	}
 	w.current = w.current[:last]
@@ -149,7 +148,7 @@ func (w *wheel) nextOccupied() uint {
 // load empties a slot into current.
 func (w *wheel) load(i uint) {
 	current := w.current
-	for c, room := w.slot[i].newest, w.slot[i].room; c != nil; room = 0 {
+	for c, room := w.slot[i].newest, len(w.slot[i].room); c != nil; room = 0 {
 		if c.older != nil {
 			prefetch.Value(c.older)
 		}
@@ -163,6 +162,9 @@ func (w *wheel) load(i uint) {
 	w.current, w.cold, w.slot[i] = current, len(current), slot{}
 	if w.occupied[i/64] &^= 1 << (i % 64); w.occupied[i/64] == 0 {
 		w.summary &^= 1 << (i / 64)
+	}
+	if len(current) < fewestWarmed {
+		w.cold = 0
 	}
 	if len(current) > 1 {
 		w.scratch = sortSlot(current, w.scratch)

@@ -48,10 +48,6 @@ func (p *Port) arbitrate() {
 		case !p.serveAny(start):
 			return
 		}
-		if p.down && !p.onSwitch && p.waiting != 0 { // Dropping takes no time, and an adapter could go on for ever.
-			p.wakeWhenIdle()
-			return
-		}
 	}
 }
 
@@ -103,6 +99,9 @@ func (p *Port) serve(l *lane, now event.Time) int32 {
 	case !p.onSwitch && p.Has(l.head.DLID):
 		p.loopBack(l.dequeue(), now)
 	case p.down:
+		if !p.onSwitch { // An adapter goes on at its own pace, not all at once.
+			p.busyUntil = now + p.byteTime.of(size)
+		}
 		p.drop(l.dequeue(), incident.Cause{Reason: incident.LinkDown})
 	case l.discarding:
 		p.drop(l.dequeue(), incident.Cause{Reason: incident.PauseWatchdog})
@@ -111,7 +110,11 @@ func (p *Port) serve(l *lane, now event.Time) int32 {
 		if !ok {
 			return 0
 		}
-		p.transmit(l.dequeue(), l, start)
+		pkt := l.dequeue()
+		if p.onSwitch {
+			p.annotate(pkt, l, start)
+		}
+		p.transmit(pkt, l, start)
 	}
 	if l.head == nil && p.onSwitch {
 		p.waiting &^= 1 << l.vl

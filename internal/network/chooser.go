@@ -1,8 +1,6 @@
 package network
 
 import (
-	"github.com/ibfab/ibfab/internal/event"
-	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
 
@@ -14,10 +12,11 @@ type Chooser interface {
 }
 
 // Stateless is a [Chooser] that remembers nothing and draws no random number.
-// It is also asked ahead of time, so that the port can be prefetched.
+// It is asked a few nanoseconds ahead of time, so that the port can be prefetched.
 type Stateless interface {
 	Chooser
-	Stateless()
+	// Oblivious reports whether it ignores the ports' loads too, and so need not be asked again.
+	Oblivious() bool
 }
 
 // Hash is a number that differs from switch to switch.
@@ -41,40 +40,6 @@ func (s *Switch) hash(h uint64) Hash {
 
 // Among maps the hash evenly to 0 … n−1.
 func (h Hash) Among(n int) int { return int(uint64(h) >> 32 * uint64(n) >> 32) }
-
-// Backlog returns how long a port needs for what it has yet to send of a lane.
-func (s *Switch) Backlog(num topology.PortNum, vl wire.VL) event.Time {
-	if s.busyUntil == nil {
-		s.watchLoads()
-	}
-	t := s.busyUntil[num-1]
-	if t == event.Never {
-		t = s.Port(num).drained(vl)
-	}
-	return max(0, t-s.net.Clock.Now())
-}
-
-func (s *Switch) watchLoads() {
-	s.busyUntil = make([]event.Time, len(s.ports))
-	for i := range s.ports {
-		s.noteLoad(topology.PortNum(i + 1))
-	}
-}
-
-func (p *Port) drained(vl wire.VL) event.Time {
-	t := max(p.busyUntil, p.net.Clock.Now())
-	if vl != expressLane && p.waiting&(1<<vl) != 0 {
-		t += event.Time(p.lane(vl).queued) * event.Time(p.byteTime) >> byteTimeShift
-	}
-	return t
-}
-
-func (s *Switch) noteLoad(num topology.PortNum) {
-	p := s.Port(num)
-	if s.busyUntil[num-1] = p.busyUntil; p.waiting != 0 {
-		s.busyUntil[num-1] = event.Never
-	}
-}
 
 // Network returns the network that the switch is part of, for its clock and its randomness.
 func (s *Switch) Network() *Network { return s.net }

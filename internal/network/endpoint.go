@@ -88,7 +88,7 @@ func (p *Port) pull(l *lane) bool {
 func (p *Port) loopBack(pkt *Packet, now event.Time) {
 	p.busyUntil, pkt.to = now+p.byteTime.of(pkt.size), p
 	p.net.tap(pkt)
-	p.net.deliver(pkt, p.busyUntil)
+	p.net.Clock.At(p.busyUntil, pkt.arrival())
 }
 
 // adapterArrival is a packet whose tail has reached an adapter.

@@ -62,7 +62,7 @@ func (i *Impairment) apply(from *Port, pkt *Packet, arrival event.Time) {
 		twin := n.NewPacket()
 		twin.Packet, twin.Buffer = pkt.Packet, pkt.Buffer.Retain()
 		twin.sw, twin.to, twin.size = pkt.sw, pkt.to, pkt.size
-		n.deliver(twin, late())
+		n.Clock.At(late(), twin.arrival())
 	}
 	switch {
 	case happens(i.Lose):
@@ -70,9 +70,9 @@ func (i *Impairment) apply(from *Port, pkt *Packet, arrival event.Time) {
 	case happens(i.Corrupt) && !n.survivesBitError(pkt):
 		pkt.to.dropInFlight(pkt, incident.Cause{Reason: incident.Corrupted})
 	case happens(i.Reorder):
-		n.deliver(pkt, late())
+		n.Clock.At(late(), pkt.arrival())
 	default:
-		n.deliver(pkt, arrival)
+		n.Clock.At(arrival, pkt.arrival())
 	}
 }
 

@@ -19,11 +19,12 @@ import (
 // Network is every port and switch of a fabric, and what they share.
 type Network struct {
 	Config
-	foresees  bool // where a packet will go can be asked without changing it
-	Clock     *event.Clock
-	Rand      *rand.Rand
-	Depths    Depths
-	Incidents incident.Log
+	// A packet's exit can be guessed ahead of time, and may even be certain.
+	guesses, certain bool
+	Clock            *event.Clock
+	Rand             *rand.Rand
+	Depths           Depths
+	Incidents        incident.Log
 	// Tap, if set, sees each packet once, as it leaves its adapter.
 	Tap func(*wire.Packet)
 
@@ -38,15 +39,16 @@ type Network struct {
 // New cables a valid description. Switches forward nothing until they have a
 // table, and an adapter's port takes nothing until it has an [Endpoint].
 func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand, config Config) *Network {
-	_, stateless := config.Chooser.(Stateless)
 	config.LaneBuffer = cmp.Or(config.LaneBuffer, DefaultLaneBuffer)
 	n := &Network{
 		Config:    config,
 		Clock:     clock,
-		foresees:  stateless || config.Chooser == nil,
 		Rand:      random,
 		firstPort: make([]int32, len(desc.Nodes)+1),
 		switches:  make([]*Switch, len(desc.Nodes)),
+	}
+	if c, ok := config.Chooser.(Stateless); ok || config.Chooser == nil {
+		n.guesses, n.certain = true, !ok || c.Oblivious()
 	}
 	count := 0
 	for id, node := range desc.Nodes {

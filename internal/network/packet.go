@@ -20,7 +20,7 @@ type Packet struct {
 	tail  event.Time // when its last byte is in the node that it is entering
 	size  int32
 	hops  uint8
-	exit  topology.PortNum // a guess, made while it is warmed
+	exit  topology.PortNum // as found ahead of time, or 0
 
 	wire.Packet
 	// Buffer holds the payload. The packet owns one reference to it.

@@ -135,8 +135,6 @@ func (p *Port) transmit(pkt *Packet, l *lane, start event.Time) {
 	}
 	if !p.onSwitch {
 		n.tap(pkt)
-	} else if l != nil {
-		p.annotate(pkt, l, start)
 	}
 	if p.busyUntil = end; l != nil {
 		p.busyUntil = max(end, start+p.busTime.of(pkt.size))
@@ -156,15 +154,15 @@ func (p *Port) transmit(pkt *Packet, l *lane, start event.Time) {
 		p.impairment.apply(p, pkt, arrival)
 		return
 	}
-	n.deliver(pkt, arrival)
+	n.Clock.At(arrival, pkt.arrival())
 }
 
-func (n *Network) deliver(pkt *Packet, at event.Time) {
+// arrival returns the event of a packet that is on its way.
+func (pkt *Packet) arrival() event.Handler {
 	if pkt.sw != nil {
-		n.Clock.At(at, (*switchArrival)(pkt))
-	} else {
-		n.Clock.At(at, (*adapterArrival)(pkt))
+		return (*switchArrival)(pkt)
 	}
+	return (*adapterArrival)(pkt)
 }
 
 func (p *Port) drop(pkt *Packet, why incident.Cause) {

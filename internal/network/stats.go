@@ -29,7 +29,7 @@ func (p *Port) PeakQueue() wire.Bytes { return p.peak }
 type Depths []uint64
 
 func (d *Depths) add(queued wire.Bytes) {
-	i := int((queued + wire.KiB - 1) / wire.KiB)
+	i := int(uint64(queued+wire.KiB-1) / uint64(wire.KiB))
 	if i >= len(*d) {
 		*d = slices.Grow(*d, i+1-len(*d))[:i+1]
 	}

@@ -26,7 +26,7 @@ type Switch struct {
 	// Lanes chooses the lane of each hop. If it is nil, a packet keeps its lane.
 	Lanes  routing.Lanes
 	pooled wire.Bytes // in the shared buffer
-	// busyUntil copies that of each port, side by side for a [Chooser] to compare. It is never while packets wait.
+	// busyUntil copies that of each port, side by side for [Switch.Idlest]. It is never while packets wait.
 	busyUntil []event.Time
 	latency   event.Time
 	ID        topology.NodeID
@@ -48,8 +48,11 @@ func (a *switchArrival) Fire() {
 			return
 		}
 	}
-	num, ok := s.exit(pkt)
-	if !ok {
+	num := pkt.exit
+	if pkt.exit = 0; num == 0 || !n.certain {
+		num = s.exit(pkt)
+	}
+	if num == 0 { // Port 0, the switch itself, has no QP for data.
 		pkt.to.drop(pkt, incident.Because(incident.NoRoute, pkt.DLID, 0))
 		return
 	}
@@ -77,12 +80,15 @@ func (s *Switch) forward(pkt *Packet, out *Port) {
 	depth := out.depth(l, now)
 	n.Depths.add(depth)
 	out.peak = max(out.peak, depth)
-	if n.FlowControl > PFC && !s.admit(pkt, out, depth) {
+	if n.FlowControl > PFC && (n.FlowControl == DropShared || depth+pkt.bytes() > n.QueueLimit) && !s.admit(pkt, out, depth) {
 		return
 	}
 	if out.waiting == 0 && start <= now+n.Lookahead && !out.down {
-		if start, ok := l.clear(pkt, n, start); ok {
-			out.transmit(pkt, l, start) // There is nothing to arbitrate.
+		if start, ok := l.clear(pkt, n, start); ok { // There is nothing to arbitrate.
+			if depth > n.Marking.Min && n.Marking.Max > 0 || pkt.Marks.Has(wire.Recording) {
+				out.annotate(pkt, l, start)
+			}
+			out.transmit(pkt, l, start)
 			return
 		}
 	}
@@ -92,8 +98,8 @@ func (s *Switch) forward(pkt *Packet, out *Port) {
 	}
 }
 
-// exit returns the port by which a packet would leave now, if there is one.
-func (s *Switch) exit(pkt *Packet) (topology.PortNum, bool) {
+// exit returns the port by which a packet would leave now, or 0.
+func (s *Switch) exit(pkt *Packet) topology.PortNum {
 	var num topology.PortNum
 	if ports := s.NextHops.Of(pkt.DLID); len(ports) > 0 {
 		if s.portsDown > 0 {
@@ -105,7 +111,10 @@ func (s *Switch) exit(pkt *Packet) (topology.PortNum, bool) {
 	} else {
 		num = s.Static(pkt.DLID)
 	}
-	return num, num != 0 && int(num) <= len(s.ports) // port 0, the switch itself, has no QP for data
+	if int(num) > len(s.ports) {
+		return 0
+	}
+	return num
 }
 
 // Static returns the port that the table gives for a LID.

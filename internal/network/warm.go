@@ -15,21 +15,20 @@ func (a *switchArrival) Warm(step int) bool {
 		}
 		return false
 	}
-	if !pkt.sw.net.foresees {
+	s := pkt.sw
+	if !s.net.guesses {
 		return false
 	}
-	num, ok := pkt.sw.exit(pkt)
-	if !ok {
+	if pkt.exit = s.exit(pkt); pkt.exit == 0 {
 		return false
 	}
-	out := pkt.sw.Port(num)
-	if pkt.sw.net.FlowControl > PFC {
+	out := s.Port(pkt.exit)
+	if s.net.FlowControl > PFC {
 		prefetch.Lines(out, 2)
 		return false
 	}
 	prefetch.Between(&out.net, &out.Endpoint)
 	pkt.warmHold()
-	pkt.exit = num
 	return true
 }
 
@@ -88,10 +87,10 @@ func (i *linkIdle) Warm(step int) bool {
 
 func (a *adapterArrival) Warm(step int) bool {
 	pkt := (*Packet)(a)
-	if step == 0 {
+	if to := pkt.to; step == 0 && to != nil {
+		prefetch.Between(&to.Endpoint, &to.turnUsed)
+		prefetch.Lines(to, 1)
 		prefetch.Value(pkt)
-		prefetch.Lines(pkt.to, 1)
-		prefetch.Between(&pkt.to.Endpoint, &pkt.to.turnUsed)
 		pkt.warmHold()
 		return true
 	}

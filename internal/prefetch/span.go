@@ -8,3 +8,8 @@ import "unsafe"
 //
 //go:noescape
 func span(p unsafe.Pointer, n uintptr)
+
+// targets asks for a line of each of n interface values, of which there must be one, stride bytes apart.
+//
+//go:noescape
+func targets(first unsafe.Pointer, n, stride uintptr)

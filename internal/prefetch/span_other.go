@@ -5,3 +5,5 @@ package prefetch
 import "unsafe"
 
 func span(unsafe.Pointer, uintptr) {}
+
+func targets(unsafe.Pointer, uintptr, uintptr) {}

@@ -3,7 +3,6 @@ package chooser
 import (
 	"slices"
 
-	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/param"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -17,7 +16,7 @@ func init() {
 // adaptive sends each unordered packet to the port that will be free first. The others follow the table.
 type adaptive struct{}
 
-func (adaptive) Stateless() {}
+func (adaptive) Oblivious() bool { return false }
 
 func (adaptive) Choose(s *network.Switch, pkt *network.Packet, ports []topology.PortNum) topology.PortNum {
 	if !pkt.Marks.Has(wire.Unordered) {
@@ -27,17 +26,5 @@ func (adaptive) Choose(s *network.Switch, pkt *network.Packet, ports []topology.
 		return ecmp{}.Choose(s, pkt, ports)
 	}
 	// Starting anywhere keeps switches from all favouring the same ports.
-	i := s.Lot(pkt).Among(len(ports))
-	best, least := ports[i], event.Never
-	for range ports {
-		if backlog := s.Backlog(ports[i], pkt.VL); backlog == 0 {
-			return ports[i]
-		} else if backlog < least {
-			best, least = ports[i], backlog
-		}
-		if i++; i == len(ports) {
-			i = 0
-		}
-	}
-	return best
+	return s.Idlest(ports, s.Lot(pkt).Among(len(ports)), pkt.VL)
 }

@@ -13,7 +13,7 @@ func init() {
 // ecmp hashes a flow to a port, whatever else uses that port.
 type ecmp struct{}
 
-func (ecmp) Stateless() {}
+func (ecmp) Oblivious() bool { return true }
 
 func (ecmp) Choose(s *network.Switch, pkt *network.Packet, ports []topology.PortNum) topology.PortNum {
 	return ports[s.Flow(pkt).Among(len(ports))]
