@@ -16,12 +16,6 @@ import (
 
 const maxSeeds = 1000
 
-var perftestPatterns = []string{"write_lat", "send_lat", "read_lat", "write_bw"}
-
-func isPerftest(spec string) bool {
-	return slices.Contains(perftestPatterns, strings.ToLower(param.Parse(spec).Name))
-}
-
 // simFlags are the flags of sim. Those that need no reading go straight into the study.
 type simFlags struct {
 	fabricFlags
@@ -39,7 +33,7 @@ func (o *simFlags) addTo(cmd *cobra.Command) {
 	f.StringArrayVarP(&o.fabrics, "fabric", "f", nil, "a preset, a YAML file or a dump; repeat to compare each `fabric` (default small)")
 	f.StringArrayVar(&o.networks, "network", []string{strings.Join(sim.Networks(), ",")}, "a `list` of networks to compare, each with any options")
 	f.StringArrayVar(&s.Traffic, "traffic", []string{"permutation:size=2MB"}, "an htsim or HPCC file, or a `pattern`; repeat to run several at once:\n"+
-		list(traffic.Patterns())+",\nor alone, "+list(perftestPatterns))
+		list(traffic.Patterns())+",\nor alone, "+list(sim.Perftests()))
 	f.StringVar(&s.Adapter, "adapter", "", "the adapters' timing `profile`: "+list(timing.Names())+" (default: to fit the links)")
 	f.StringArrayVar(&s.Faults, "fault", nil, "a `fault` during the run: "+list(sim.Faults())+"; may be repeated")
 	f.StringArrayVar(&s.Hosts, "hosts", nil, "place the job on some `hosts`, such as host[0-15]; may be repeated (default all)")
@@ -56,7 +50,7 @@ func (o *simFlags) addTo(cmd *cobra.Command) {
 
 // check finds the mistakes that show without reading a file.
 func (o *simFlags) check(cmd *cobra.Command, args []string) error {
-	perftest := slices.IndexFunc(o.study.Traffic, isPerftest)
+	perftest := slices.IndexFunc(o.study.Traffic, sim.IsPerftest)
 	switch {
 	case len(args) > 0 && len(o.fabrics) > 0:
 		return fmt.Errorf("%q is a fabric beside that of -f; to compare them, give each with -f", args[0])

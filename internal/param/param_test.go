@@ -52,7 +52,7 @@ func TestValuesAreRecordedInOneSpelling(t *testing.T) {
 	for given, want := range map[string]string{
 		"size=4096": "4KiB", "size=4k": "4KiB", "size=4KB": "4KB", "size=1M": "1MiB", "size=2 MB": "2MB", "size=1.5G": "1536MiB",
 		"size=1e6": "1MB", "size=7B": "7", "size=1T": "1TiB",
-		"time=0": "0", "time=1500ns": "1500ns", "time=0.5us": "500ns", "time=2µs": "2us", "time=2μs": "2us", "time=1000ms": "1s",
+		"time=0": "0", "time=1500ns": "1.5us", "time=0.5us": "500ns", "time=2µs": "2us", "time=2μs": "2us", "time=1000ms": "1s",
 		"rate=400Gb/s": "400G", "rate=2.5G": "2500M", "rate=1T": "1000G", "rate=50Mbps": "50M",
 		"n=-5": "-5", "n=+2": "2",
 		"share=25%": "0.25", "share=57%": "0.57", "share=0.07%": "0.0007", "share=1e-3": "0.001", "share=-0": "0",

@@ -72,7 +72,14 @@ func ParseTime(text string) (event.Time, error) {
 }
 
 // FormatTime writes a time exactly.
-func FormatTime(t event.Time) string { return written(int64(t), timeUnits) }
+func FormatTime(t event.Time) string {
+	for _, u := range timeUnits {
+		if v := float64(t) / u.scale; v >= 1 && t < event.Second { // Up to there, a float has digits to spare.
+			return strconv.FormatFloat(v, 'f', -1, 64) + u.suffix
+		}
+	}
+	return written(int64(t), timeUnits)
+}
 
 func parseRate(text string) (topology.Rate, error) {
 	v, ok := quantity(text, rateUnits)

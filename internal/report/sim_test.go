@@ -108,11 +108,11 @@ func perftestRuns(t sim.Perftest) []*sim.Run {
 func flowRuns() []*sim.Run {
 	runs := everyPair([]string{"fattree:hosts=4,radix=4"}, []string{"ib", "ue"})
 	runs[0].PerFlow = []sim.FlowResult{
-		{From: "host0", To: "host1", Size: 2e6, Status: "completed", FCT: 43.000001, Slowdown: 1.0 / 0.3, Goodput: 370, Retransmissions: 3},
-		{ID: 1, From: "host1", To: "host0", Size: 8, Probe: true, Status: "completed", Start: 10, FCT: 2, Latency: 1.25, Slowdown: 1, Goodput: 0.032},
+		{From: "host0", To: "host1", Size: 2e6, Started: true, Status: "completed", FCT: 43.000001, Slowdown: 1.0 / 0.3, Goodput: 370, Retransmissions: 3},
+		{ID: 1, From: "host1", To: "host0", Size: 8, Probe: true, Started: true, Status: "completed", Start: 10, FCT: 2, Latency: 1.25, Slowdown: 1, Goodput: 0.032},
 	}
 	runs[1].PerFlow = []sim.FlowResult{
-		{From: "host0", To: "host1", Size: 2e6, Status: "still waiting", Start: 2.5},
+		{From: "host0", To: "host1", Size: 2e6, Started: true, Status: "still waiting", Start: 2.5},
 		{ID: 1, From: "host1", To: "host0", Size: 8, Status: "never started"},
 	}
 	return runs

@@ -40,7 +40,7 @@ func csvCells(f sim.FlowResult) []string {
 	}
 	return []string{
 		strconv.Itoa(f.ID), kind, csvText(f.From), csvText(f.To), strconv.FormatInt(int64(f.Size), 10), f.Status,
-		csvNumber(f.Start, f.Status != "never started"), csvNumber(f.FCT, completed), csvNumber(f.Latency, completed && f.Probe),
+		csvNumber(f.Start, f.Started), csvNumber(f.FCT, completed), csvNumber(f.Latency, completed && f.Probe),
 		csvNumber(f.Slowdown, completed), csvNumber(f.Goodput, completed), strconv.FormatUint(f.Retransmissions, 10),
 	}
 }

@@ -213,10 +213,8 @@ func (p *simPage) seedSpread(spreads []sim.Spread) {
 		labels = append(labels, title, "  lowest", "  mean", "  highest")
 	}
 	p.sideBySide(labels, p.byFabric(func(r *sim.Run) []string {
-		i := slices.Index(p.shown, r)
-		s := spreads[i]
-		finished := outOf(s.Seeds-len(stuck(p.series[i])), s.Seeds)
-		return slices.Concat([]string{finished}, rangeCells(s.P50, 2), rangeCells(s.P99, 2), rangeCells(s.Max, 2), rangeCells(s.Goodput, 1))
+		s := spreads[slices.Index(p.shown, r)]
+		return slices.Concat([]string{outOf(s.Finished, s.Seeds)}, rangeCells(s.P50, 2), rangeCells(s.P99, 2), rangeCells(s.Max, 2), rangeCells(s.Goodput, 1))
 	}))
 }
 

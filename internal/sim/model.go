@@ -152,6 +152,8 @@ func (m *model) readRouting(p *param.Set, f family, s *site) {
 	m.chooser = p.Choice("routing", f.routing, chooser.Names(), "how a switch chooses among paths")
 	chooser.Named(m.chooser).New(p)
 	switch m.routes = fmt.Sprintf("%s (%s)", s.routes.Engine, s.routes.Why); {
+	case len(s.longest) == 1:
+		m.routes = "none, with no switch on the way"
 	case m.chooser == chooser.Static:
 	case ib && s.routes.Lanes != nil:
 		p.Fail("the lanes of engine %s keep only its own routes free of credit loops; use routing=static, or --engine minhop", s.routes.Engine)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -25,7 +26,11 @@ type perftest struct {
 
 var perftests = map[string]adapter.Op{"write_lat": adapter.OpWrite, "send_lat": adapter.OpSend, "read_lat": adapter.OpRead, "write_bw": adapter.OpWrite}
 
-func isPerftest(spec string) bool {
+// Perftests returns the names of the patterns that print perftest's table.
+func Perftests() []string { return slices.Sorted(maps.Keys(perftests)) }
+
+// IsPerftest reports whether a specification of traffic is one of [Perftests].
+func IsPerftest(spec string) bool {
 	_, ok := perftests[strings.ToLower(param.Parse(spec).Name)]
 	return ok
 }

@@ -145,7 +145,8 @@ type FlowResult struct {
 	From, To string
 	Size     wire.Bytes
 	Probe    bool
-	// Status is "completed", or says why not. Start is then zero unless it had started, and the times after it are zero.
+	Started  bool
+	// Status is "completed", or says why not. The times after Start are then zero.
 	Status          string
 	Start, FCT      Micros
 	Latency         Micros // of a probe, one way
@@ -233,13 +234,15 @@ type Stage struct {
 
 // Spread is how the runs of one network on one fabric differ from seed to seed.
 type Spread struct {
-	Fabric  string        `json:"fabric"`
-	Network string        `json:"network"`
-	Seeds   int           `json:"seeds"`
-	P50     Range[Micros] `json:"fct_p50_us"`
-	P99     Range[Micros] `json:"fct_p99_us"`
-	Max     Range[Micros] `json:"fct_max_us"`
-	Goodput Range[Gbps]   `json:"goodput_gbps"`
+	Fabric  string `json:"fabric"`
+	Network string `json:"network"`
+	Seeds   int    `json:"seeds"`
+	// Finished is how many of them did. The ranges are of those alone, and zero if there is none.
+	Finished int           `json:"finished"`
+	P50      Range[Micros] `json:"fct_p50_us"`
+	P99      Range[Micros] `json:"fct_p99_us"`
+	Max      Range[Micros] `json:"fct_max_us"`
+	Goodput  Range[Gbps]   `json:"goodput_gbps"`
 }
 
 // Range is a figure over several seeds.

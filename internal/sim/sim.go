@@ -70,7 +70,7 @@ func (s *Study) Plans() ([]*Plan, error) {
 			return nil, err
 		}
 		if base.faults, err = readFaults(s.Faults, base.site.desc); err != nil {
-			return nil, err
+			return nil, s.on(f, err)
 		}
 		if test != "" {
 			base.perftest, err = readPerftest(test, base.site)
@@ -78,11 +78,11 @@ func (s *Study) Plans() ([]*Plan, error) {
 			err = base.site.checkTraffic(sources, s.Seeds[0])
 		}
 		if err != nil {
-			return nil, err
+			return nil, s.on(f, err)
 		}
 		for _, spec := range s.Networks {
 			if base.model, err = readModel(spec, base.site); err != nil {
-				return nil, err
+				return nil, s.on(f, err)
 			}
 			for _, seed := range s.Seeds {
 				p := base
@@ -95,10 +95,18 @@ func (s *Study) Plans() ([]*Plan, error) {
 	return plans, nil
 }
 
+// on says which of several fabrics an error is about.
+func (s *Study) on(f Fabric, err error) error {
+	if len(s.Fabrics) == 1 {
+		return err
+	}
+	return fmt.Errorf("on %s: %w", f.Description.Name, err)
+}
+
 // readTraffic returns the specification of a perftest pattern, or else the sources of flows.
 func readTraffic(specs []string) (test string, sources []traffic.Source, err error) {
 	for _, spec := range specs {
-		if isPerftest(spec) {
+		if IsPerftest(spec) {
 			if len(specs) > 1 {
 				return "", nil, fmt.Errorf("%q measures an idle fabric, and takes no other traffic; use the pattern probe for latency under load", spec)
 			}

@@ -45,18 +45,22 @@ func NewResult(runs []*Run, seeds int) *Result {
 		return result
 	}
 	for group := range slices.Chunk(runs, seeds) {
+		finished := slices.DeleteFunc(slices.Clone(group), func(r *Run) bool { return r.Stuck != nil })
 		result.Spread = append(result.Spread, Spread{
-			Fabric: group[0].Fabric, Network: group[0].Network, Seeds: seeds,
-			P50:     rangeOf(group, func(r *Run) Micros { return r.FCT.P50 }),
-			P99:     rangeOf(group, func(r *Run) Micros { return r.FCT.P99 }),
-			Max:     rangeOf(group, func(r *Run) Micros { return r.FCT.Max }),
-			Goodput: rangeOf(group, func(r *Run) Gbps { return r.Goodput }),
+			Fabric: group[0].Fabric, Network: group[0].Network, Seeds: seeds, Finished: len(finished),
+			P50:     rangeOf(finished, func(r *Run) Micros { return r.FCT.P50 }),
+			P99:     rangeOf(finished, func(r *Run) Micros { return r.FCT.P99 }),
+			Max:     rangeOf(finished, func(r *Run) Micros { return r.FCT.Max }),
+			Goodput: rangeOf(finished, func(r *Run) Gbps { return r.Goodput }),
 		})
 	}
 	return result
 }
 
 func rangeOf[T ~float64](runs []*Run, figure func(*Run) T) Range[T] {
+	if len(runs) == 0 {
+		return Range[T]{}
+	}
 	samples := make([]T, len(runs))
 	for i, r := range runs {
 		samples[i] = figure(r)

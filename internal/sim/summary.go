@@ -59,7 +59,7 @@ func (j *job) summarise(r *Run, keepFlows bool) {
 
 func (j *job) row(f *flow) FlowResult {
 	row := FlowResult{
-		ID: int(f.id), From: j.name(f.From), To: j.name(f.To), Size: f.Size, Probe: f.Probe,
+		ID: int(f.id), From: j.name(f.From), To: j.name(f.To), Size: f.Size, Probe: f.Probe, Started: f.started,
 		Status: "completed", Start: micros(f.start), Retransmissions: f.resent,
 	}
 	switch took := f.end - f.start; {
