@@ -60,7 +60,7 @@ func (p *Port) serveAny(now event.Time) bool {
 	}
 	p.expressRun = 0
 	high := p.net.Arbitration.High
-	if p.takeTurns(uint8(p.waiting)&high, now) || p.takeTurns(uint8(p.waiting)&^high, now) {
+	if p.takeTurns(0, uint8(p.waiting)&high, now) || p.takeTurns(1, uint8(p.waiting)&^high, now) {
 		return true
 	}
 	if p.waiting&express == 0 {
@@ -71,18 +71,19 @@ func (p *Port) serveAny(now event.Time) bool {
 }
 
 // takeTurns serves the first of some lanes that can send, by weighted round robin.
-func (p *Port) takeTurns(lanes uint8, now event.Time) bool {
-	for lanes = bits.RotateLeft8(lanes, -int(p.turn)); lanes != 0; lanes &= lanes - 1 {
-		vl := (p.turn + wire.VL(bits.TrailingZeros8(lanes))) % DataLanes
+func (p *Port) takeTurns(class int, lanes uint8, now event.Time) bool {
+	turn, used := &p.turn[class], &p.turnUsed[class]
+	for lanes = bits.RotateLeft8(lanes, -int(*turn)); lanes != 0; lanes &= lanes - 1 {
+		vl := (*turn + wire.VL(bits.TrailingZeros8(lanes))) % DataLanes
 		size := p.serve(p.lane(vl), now)
 		if size == 0 {
 			continue
 		}
-		if vl != p.turn {
-			p.turn, p.turnUsed = vl, 0
+		if vl != *turn {
+			*turn, *used = vl, 0
 		}
-		if p.turnUsed += size; wire.Bytes(p.turnUsed) >= p.net.Arbitration.Weights[vl] {
-			p.turn, p.turnUsed = (vl+1)%DataLanes, 0
+		if *used += size; wire.Bytes(*used) >= p.net.Arbitration.Weights[vl] {
+			*turn, *used = (vl+1)%DataLanes, 0
 		}
 		return true
 	}

@@ -1,10 +1,15 @@
 package network
 
 import (
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/routing"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
@@ -27,39 +32,92 @@ func serialisation(l topology.Link) event.Time {
 	return packetSize * 8 * event.Second / event.Time(l.DataRate())
 }
 
-// star is one switch, with a host on each link. Host i has LID i+1.
-type star struct {
+// rig is a network with a host on each of some links. Host i has LID i+1.
+type rig struct {
 	*Network
 	hosts []*host
 }
 
-func newStar(links ...topology.Link) *star { return newStarOf(Config{}, links...) }
+// newStar makes one switch.
+func newStar(links ...topology.Link) *rig { return newStarOf(Config{}, links...) }
 
-func newStarOf(config Config, links ...topology.Link) *star {
-	hub := topology.NodeID(len(links))
-	desc := &topology.Fabric{Links: links}
-	table := routing.Table{0}
-	for i := range links {
-		desc.Nodes = append(desc.Nodes, topology.Node{Kind: topology.Adapter, Ports: 1})
-		links[i].A, links[i].B = topology.Port{Node: topology.NodeID(i), Num: 1}, topology.Port{Node: hub, Num: topology.PortNum(i + 1)}
-		table = append(table, links[i].B.Num)
+func newStarOf(config Config, links ...topology.Link) *rig { return newRing(config, nil, links...) }
+
+// newRing makes a switch for each trunk, which leads to the next, and deals the
+// hosts out to them. Host i has port i+1, and packets go round one way.
+func newRing(config Config, trunks []topology.Link, links ...topology.Link) *rig {
+	hosts, switches := len(links), max(1, len(trunks))
+	// The spare port has no cable, and the LID after the hosts' leads to it.
+	spare := topology.PortNum(hosts + 1)
+	out, in := spare+1, spare+2
+	at := func(i int, num topology.PortNum) topology.Port {
+		return topology.Port{Node: topology.NodeID(hosts + i%switches), Num: num}
 	}
-	spare := topology.PortNum(len(links) + 1) // a port without a cable, to which the next LID leads
-	table = append(table, spare)
-	desc.Nodes = append(desc.Nodes, topology.Node{Kind: topology.Switch, Ports: spare, Latency: switchLatency})
+	desc := &topology.Fabric{Nodes: slices.Concat(
+		slices.Repeat([]topology.Node{{Kind: topology.Adapter, Ports: 1}}, hosts),
+		slices.Repeat([]topology.Node{{Kind: topology.Switch, Ports: in, Latency: switchLatency}}, switches),
+	)}
+	for i, l := range links {
+		l.A, l.B = topology.Port{Node: topology.NodeID(i), Num: 1}, at(i, topology.PortNum(i+1))
+		desc.Links = append(desc.Links, l)
+	}
+	for i, l := range trunks {
+		l.A, l.B = at(i, out), at(i+1, in)
+		desc.Links = append(desc.Links, l)
+	}
 
-	s := &star{Network: New(desc, event.NewClock(), rand.New(rand.NewPCG(1, 1)), config)}
-	s.Switch(hub).Table = table
-	for i := range links {
-		h := &host{Port: s.Port(links[i].A)}
+	r := &rig{Network: New(desc, event.NewClock(), rand.New(rand.NewPCG(1, 1)), config)}
+	for i := range switches {
+		r.Switch(at(i, 0).Node).Table = slices.Concat(routing.Table{0}, slices.Repeat(routing.Table{out}, hosts), routing.Table{spare})
+	}
+	for i, l := range desc.Links[:hosts] {
+		h := &host{Port: r.Port(l.A)}
 		h.LID, h.Endpoint = wire.LID(i+1), h
-		s.hosts = append(s.hosts, h)
+		h.far.Table[h.LID] = l.B.Num
+		r.hosts = append(r.hosts, h)
 	}
-	return s
+	return r
 }
 
-func (s *star) settle() {
-	for s.Clock.Step() {
+func times(n int, l topology.Link) []topology.Link { return slices.Repeat([]topology.Link{l}, n) }
+
+func (r *rig) settle() {
+	for r.Clock.Step() {
+	}
+}
+
+func (r *rig) runUntil(t event.Time) {
+	over := false
+	r.Clock.At(t, event.Func(func() { over = true }))
+	for !over {
+		r.Clock.Step()
+	}
+}
+
+// incast has each of the other hosts send to the first, which it returns.
+func (r *rig) incast(packets int) *host {
+	for _, h := range r.hosts[1:] {
+		h.send(1, 0, packets)
+	}
+	return r.hosts[0]
+}
+
+func (r *rig) drops() map[incident.Reason]uint64 { return maps.Collect(r.Incidents.Totals) }
+
+// wantEmptyBuffers checks a network at rest.
+func (r *rig) wantEmptyBuffers(t rapid.TB) {
+	t.Helper()
+	for _, s := range r.switches {
+		if s != nil && s.pooled != 0 {
+			t.Errorf("switch %d still counts %d bytes", s.ID, s.pooled)
+		}
+	}
+	for i := range r.ports {
+		for l := range r.ports[i].lanes {
+			if l.queued != 0 || l.pooled != 0 || l.inHeadroom != 0 || l.pauses != 0 {
+				t.Errorf("VL %d of %v is left as %+v", l.vl, l.port.ID, *l)
+			}
+		}
 	}
 }
 
@@ -77,14 +135,23 @@ type run struct {
 }
 
 type arrival struct {
-	at   event.Time
-	from wire.LID
-	psn  wire.PSN
+	at    event.Time
+	from  wire.LID
+	psn   wire.PSN
+	vl    wire.VL
+	marks wire.Marks
 }
 
 func (h *host) send(to wire.LID, vl wire.VL, packets int) {
 	h.runs[vl] = run{to: to, left: packets}
 	h.Request(vl)
+}
+
+// sendOne sends a packet as it is given.
+func (h *host) sendOne(p wire.Packet) {
+	pkt := h.net.NewPacket()
+	pkt.Packet = p
+	h.Send(pkt)
 }
 
 func (h *host) Next(vl wire.VL) *Packet {
@@ -99,10 +166,20 @@ func (h *host) Next(vl wire.VL) *Packet {
 }
 
 func (h *host) Receive(pkt *Packet) {
-	h.arrivals = append(h.arrivals, arrival{h.net.Clock.Now(), pkt.SLID, pkt.PSN})
+	h.arrivals = append(h.arrivals, arrival{h.net.Clock.Now(), pkt.SLID, pkt.PSN, pkt.VL, pkt.Marks})
 }
 
 func (*host) Warm(*Packet, int) bool { return false }
 
 // span returns the time from one arrival to a later one.
 func (h *host) span(from, to int) event.Time { return h.arrivals[to].at - h.arrivals[from].at }
+
+// marked counts the arrivals that have a mark.
+func (h *host) marked(m wire.Marks) (n int) {
+	for _, a := range h.arrivals {
+		if a.marks.Has(m) {
+			n++
+		}
+	}
+	return n
+}

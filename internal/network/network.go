@@ -102,6 +102,11 @@ func (n *Network) tap(pkt *Packet) {
 // Rewind sets packet time back to zero. The clock must be idle.
 func (n *Network) Rewind() {
 	n.Clock.Rewind()
+	for _, s := range n.switches {
+		if s != nil {
+			s.busyUntil = nil
+		}
+	}
 	for i := range n.ports {
 		p := &n.ports[i]
 		p.busyUntil = 0

@@ -73,7 +73,9 @@ func (l *pauseArrival) Fire() {
 		return
 	}
 	p := l.port
-	l.blockedSince = p.net.Clock.Now()
+	if !l.starved { // Else it is blocked already.
+		l.blockedSince = p.net.Clock.Now()
+	}
 	if p.net.FlowControl == PFC {
 		p.Congestion.Pauses++
 		if !l.watched && p.onSwitch && p.net.Pool.Watchdog > 0 {
@@ -84,8 +86,11 @@ func (l *pauseArrival) Fire() {
 
 func (l *resumeArrival) Fire() {
 	if l.pauses--; l.pauses == 0 {
-		l.discarding = false
-		l.blocked += l.port.net.Clock.Now() - l.blockedSince
+		now := l.port.net.Clock.Now()
+		if l.head != nil || l.discarding { // A stalled adapter pauses the idle lanes too.
+			l.blocked += max(0, now-l.blockedSince)
+		}
+		l.discarding, l.blockedSince = false, max(now, l.blockedSince)
 		l.port.arbitrate()
 	}
 }

@@ -38,8 +38,9 @@ type Port struct {
 	LMC     topology.LMC
 	stalled bool
 
-	turnUsed   int32                // bytes that the lane in turn has sent
-	turn       wire.VL              // the lane to try first
+	// The high lanes and the low take turns apart: each of these has one for either.
+	turnUsed   [2]int32             // bytes that the lane in turn has sent
+	turn       [2]wire.VL           // the lane to try first
 	others     *[DataLanes - 1]lane // made on first use
 	impairment *Impairment
 
