@@ -30,7 +30,8 @@ func (qp *QP) hasCredit() bool {
 	c, horizon := &f.credit, 2*max(f.path.BDP(), grantSize)
 	backlog := horizon
 	if r.cursor+1 >= r.wqes.Len() && qp.config.SendQueue.Pending() == 0 && r.wqes.Len() > 0 {
-		packets := int(r.wqes.At(r.wqes.Len()-1).end-r.window.Next()) + f.flight.Lost()
+		// The last may be an ordered request that waits for these writes, and has no PSNs yet.
+		packets := max(0, int(r.wqes.At(r.wqes.Len()-1).end-r.window.Next())) + f.flight.Lost()
 		full := wire.Packet{Opcode: wire.WriteOnly, Len: int32(qp.mtu())}
 		backlog = min(horizon, wire.Bytes(packets*qp.adapter.net.Framing.Size(&full)))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -38,8 +39,12 @@ type rig struct {
 }
 
 func newRig(desc *topology.Fabric, seed uint64, burst int) *rig {
+	return newRigOf(network.Config{}, desc, seed, burst)
+}
+
+func newRigOf(config network.Config, desc *topology.Fabric, seed uint64, burst int) *rig {
 	clock := event.NewClock()
-	return &rig{must(fabric.New(desc, fabric.Options{Clock: clock, Seed: fabric.SeedOf(seed), Burst: burst})), clock}
+	return &rig{must(fabric.New(desc, fabric.Options{Clock: clock, Seed: fabric.SeedOf(seed), Burst: burst, Network: config})), clock}
 }
 
 // small has host0 and host7 on different leaves.

@@ -21,6 +21,7 @@ type flow struct {
 	initial, model []byte // that memory before any request, and after all that are posted
 	requests       []*request
 	unfenced       []*request // reads that a new request may overtake
+	written        int        // where the latest run of unordered writes ends
 	succeeded      int        // requests known to have
 	completed      int        // those, and the ones that failed
 	failed         bool
@@ -56,7 +57,11 @@ func (r *request) takesReceive() bool {
 }
 
 func (f *flow) begin() {
-	f.initial = f.randomBytes(f.longest + 64)
+	size := f.longest + 64
+	if f.policy != nil {
+		size *= 2 // for runs of writes
+	}
+	f.initial = f.randomBytes(size)
 	f.model, f.base = slices.Clone(f.initial), f.remote.alloc(len(f.initial))
 	copy(f.shared(), f.initial)
 }
@@ -93,6 +98,9 @@ func (f *flow) invent() *request {
 	r.ID, r.RKey, r.Imm = adapter.WRID(len(f.requests)), f.to.mr.RKey(), f.Uint32()
 	r.Op = pick(f.Rand, adapter.OpSend, adapter.OpSendImm, adapter.OpWrite, adapter.OpWriteImm,
 		adapter.OpRead, adapter.OpRead, adapter.OpCompareSwap, adapter.OpFetchAdd, adapter.OpAtomicWrite)
+	if f.policy != nil {
+		f.favourWrites(r)
+	}
 	switch r.Op {
 	case adapter.OpSend, adapter.OpSendImm:
 		r.sends = f.givePayload(r)
@@ -177,16 +185,19 @@ func (f *flow) checkSuccess(r *request) {
 	if r.takesReceive() && !r.delivered {
 		f.failf("request %d succeeded before its receive", r.ID)
 	}
+	if f.unordered(r) {
+		f.checkLanded(r)
+	}
 	got := f.local.take(r.SGEs)
 	for i, want := range r.fetches {
-		if got[i] != want && !r.mayHaveSeen(r.offset+i, got[i]) {
+		if got[i] != want && !anyPuts(r.overtakers, r.offset+i, got[i]) {
 			f.failf("request %d, of opcode %d, fetched %#x for %#x at byte %d of %d", r.ID, r.Op, got[i], want, i, r.length)
 		}
 	}
 }
 
-func (r *request) mayHaveSeen(offset int, b byte) bool {
-	return slices.ContainsFunc(r.overtakers, func(w *request) bool { return w.puts(offset, b) })
+func anyPuts(requests []*request, offset int, b byte) bool {
+	return slices.ContainsFunc(requests, func(w *request) bool { return w.puts(offset, b) })
 }
 
 func (r *request) puts(offset int, b byte) bool {
@@ -243,27 +254,35 @@ func (f *flow) checkSender() {
 }
 
 // checkReceiver checks the far end once it has been flushed. After an error,
-// some requests beyond those that succeeded may have been done, the last in part.
+// some requests beyond those that succeeded may have been done, the last in part,
+// or any parts of a run of unordered writes.
 func (f *flow) checkReceiver() {
 	if f.received+f.flushed != len(f.messages) {
 		f.failf("%d receives of %d completed", f.received+f.flushed, len(f.messages))
 	}
 	defer clear(f.shared())
 	memory := f.replay(f.succeeded)
-	for _, r := range f.requests[f.succeeded:] {
-		if r.partlyDone(memory, f.shared()) {
+	for rest := f.requests[f.succeeded:]; len(rest) > 0; {
+		n := 1
+		for f.unordered(rest[0]) && n < len(rest) && f.unordered(rest[n]) {
+			n++
+		}
+		if partlyDone(rest[:n], memory, f.shared()) {
 			return
 		}
-		copy(memory[r.offset:], r.stores)
+		for _, r := range rest[:n] {
+			copy(memory[r.offset:], r.stores)
+		}
+		rest = rest[n:]
 	}
 	if !bytes.Equal(f.shared(), memory) {
 		f.failf("memory is not as the requests should have left it")
 	}
 }
 
-func (r *request) partlyDone(before, now []byte) bool {
+func partlyDone(requests []*request, before, now []byte) bool {
 	for i, b := range now {
-		if b != before[i] && !r.puts(i, b) {
+		if b != before[i] && !anyPuts(requests, i, b) {
 			return false
 		}
 	}

@@ -24,14 +24,27 @@ var (
 // TestRCAgainstModel drives random operations over bad links. Each must take
 // effect exactly once and in order, or its QP must report an error.
 func TestRCAgainstModel(t *testing.T) {
+	runTrials(t, inOrder,
+		incident.Lost, incident.Corrupted, incident.Duplicate, incident.SequenceGap, incident.NoReceive,
+		incident.StaleResponse, incident.ResponseLost, incident.AckTimeout,
+		incident.RetriesExceeded, incident.RNRRetriesExceeded, incident.Flushed)
+}
+
+// setting draws a trial's network, and the policy of its QPs if they have one.
+type setting func(*rand.Rand) (network.Config, *adapter.Policy)
+
+func inOrder(*rand.Rand) (network.Config, *adapter.Policy) { return network.Config{}, nil }
+
+// runTrials runs each seed. Between them they must meet with some incidents.
+func runTrials(t *testing.T, s setting, expected ...incident.Reason) {
 	if *modelSeed != 0 {
-		newTrial(t, *modelSeed).run()
+		newTrial(t, s, *modelSeed).run()
 		return
 	}
 	var clean, exhausted uint64
 	happened := map[incident.Reason]uint64{}
 	for seed := uint64(1); seed <= *modelRuns; seed++ {
-		tr := newTrial(t, seed)
+		tr := newTrial(t, s, seed)
 		if tr.run() {
 			clean++
 		} else if !tr.fragile {
@@ -46,11 +59,7 @@ func TestRCAgainstModel(t *testing.T) {
 	if clean < *modelRuns*3/4 || exhausted > *modelRuns/200 {
 		t.Errorf("only %d runs had no error, and %d used up seven retries", clean, exhausted)
 	}
-	for _, reason := range []incident.Reason{
-		incident.Lost, incident.Corrupted, incident.Duplicate, incident.SequenceGap, incident.NoReceive,
-		incident.StaleResponse, incident.ResponseLost, incident.AckTimeout,
-		incident.RetriesExceeded, incident.RNRRetriesExceeded, incident.Flushed,
-	} {
+	for _, reason := range expected {
 		if happened[reason] == 0 {
 			t.Errorf("no run met with %v", reason)
 		}
@@ -59,7 +68,7 @@ func TestRCAgainstModel(t *testing.T) {
 
 func TestOneSeedGivesOneRun(t *testing.T) {
 	digest := func(seed uint64) uint64 {
-		tr, h := newTrial(t, seed), fnv.New64()
+		tr, h := newTrial(t, inOrder, seed), fnv.New64()
 		tr.Net.Tap = func(p *wire.Packet) { h.Write(p.Append(fmt.Append(nil, tr.clock.Now()))) }
 		tr.run()
 		return h.Sum64()
@@ -78,27 +87,35 @@ type trial struct {
 	seed    uint64
 	bytes   *rand.ChaCha8
 	ledger  *ledger
-	longest int  // message
-	fragile bool // its QPs give up early
+	policy  *adapter.Policy // nil without one
+	longest int             // message
+	fragile bool            // its QPs give up early
 	heaps   [2]*heap
 	flows   []*flow
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
-func newTrial(t *testing.T, seed uint64) *trial {
+func newTrial(t *testing.T, s setting, seed uint64) *trial {
 	tr := &trial{t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 0))}
 	tr.bytes = rand.NewChaCha8([32]byte{byte(seed)})
 	burst := pick(tr.Rand, 4096, largeBurst)
-	tr.rig = newRig(small, seed, burst)
+	config, policy := s(tr.Rand)
+	tr.rig, tr.policy = newRigOf(config, small, seed, burst), policy
 	tr.ledger = tr.keepLedger()
 	tr.longest, tr.fragile = pick(tr.Rand, 600, 5*4096, 3*burst+100), tr.IntN(8) == 0
+	if policy != nil { // Going back over long messages is slow, and no different under one.
+		tr.longest = min(tr.longest, 20*4096)
+	}
 	tr.impair()
 
 	var nodes [2]*node
 	for i, host := range []int{0, pick(tr.Rand, 1, 7, 7)} {
 		tr.heaps[i] = &heap{}
 		nodes[i] = tr.node(host, tr.heaps[i], 1<<40)
+	}
+	if policy != nil && tr.IntN(2) == 0 { // so that queues fill
+		tr.Hosts[0].Devices[0].Ports[0].SetRate(acrossSmall.Rate / 2)
 	}
 	for range 1 + tr.IntN(3) {
 		tr.addConnection(nodes)
@@ -142,7 +159,10 @@ func (tr *trial) addConnection(nodes [2]*node) {
 		}
 		ends[i] = e
 	}
-	connect(ends[0], ends[1])
+	if connect(ends[0], ends[1]); tr.policy != nil {
+		ends[0].qp.Follow(tr.policy, acrossSmall)
+		ends[1].qp.Follow(tr.policy, acrossSmall)
+	}
 
 	for i, f := range flows {
 		*f = flow{trial: tr, from: ends[i], to: ends[1-i], local: tr.heaps[i], remote: tr.heaps[1-i]}
@@ -161,7 +181,7 @@ func (tr *trial) run() bool {
 	finished := false
 	defer func() {
 		if !finished { // also after a panic
-			tr.t.Logf("repeat with: go test ./internal/adapter -run TestRCAgainstModel -model.seed %d", tr.seed)
+			tr.t.Logf("repeat with: go test ./internal/adapter -run %s -model.seed %d", tr.t.Name(), tr.seed)
 		}
 	}()
 	tr.settle(tr.t)
