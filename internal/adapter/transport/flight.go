@@ -133,7 +133,7 @@ func (f *Flight) NextLost() (Seq, bool) {
 	return 0, false
 }
 
-// Lost returns at least how many packets wait to be resent.
+// Lost returns at most how many packets wait to be resent.
 func (f *Flight) Lost() int { return f.lost.Len() }
 
 // Restart forgets every packet, as going back to s does.
