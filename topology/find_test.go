@@ -2,6 +2,7 @@ package topology
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 )
 
@@ -49,4 +50,27 @@ func TestWithout(t *testing.T) {
 	wantError(t, err, `"leaf2"`)
 	_, err = mustLoad(t, "testdata/dumps/cluster.ibnetdiscover").Without("leaf1:5")
 	wantError(t, err, "no link to lose")
+}
+
+func TestFindHosts(t *testing.T) {
+	f := mustLoad(t, "small")
+	for _, tt := range []struct {
+		lists []string
+		want  []int
+	}{
+		{nil, nil},
+		{[]string{"host3"}, []int{3}},
+		{[]string{"host[5-7,0],host2"}, []int{5, 6, 7, 0, 2}},
+		{[]string{"host7, host[1,3],", "host[4-5]"}, []int{7, 1, 3, 4, 5}},
+	} {
+		if got, err := f.FindHosts(tt.lists...); err != nil || !slices.Equal(got, tt.want) {
+			t.Errorf("%q are hosts %v (error %v), want %v", tt.lists, got, err, tt.want)
+		}
+	}
+	for list, want := range map[string]string{
+		"host[7-8]": `no host "host8"`, "leaf0": `no host "leaf0"`, "host[0-3],host2": `"host2" is named twice`, "host[0-3,host5": `"host[0-3,host5"`,
+	} {
+		_, err := f.FindHosts(list)
+		wantError(t, err, want)
+	}
 }

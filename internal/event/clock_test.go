@@ -9,6 +9,11 @@ import (
 	"pgregory.net/rapid"
 )
 
+type firing struct {
+	at Time
+	id int
+}
+
 func drain(c *Clock) {
 	for c.Step() {
 	}
@@ -18,10 +23,6 @@ func TestEventsFireByTimeThenByOrderOfScheduling(t *testing.T) {
 	delays := rapid.OneOf(rapid.Int64Range(0, 3), rapid.Int64Range(0, 1<<slotShift*3),
 		rapid.Int64Range(0, int64(40*Microsecond)), rapid.SampledFrom([]int64{slots << slotShift, int64(Second)}))
 	rapid.Check(t, func(t *rapid.T) {
-		type firing struct {
-			at Time
-			id int
-		}
 		var want, got []firing
 		c := NewClock()
 		first := rapid.SampledFrom([]int{10, 150}).Draw(t, "first") // enough to crowd a slot
