@@ -49,6 +49,22 @@ func TestPFCPausesAnIncastAndKeepsItsLinkBusy(t *testing.T) {
 	s.wantEmptyBuffers(t)
 }
 
+func TestAPausedInputResumesAGapBelowItsLimit(t *testing.T) {
+	for _, gap := range []wire.Bytes{8 * wire.KiB, 40 * wire.KiB} {
+		config := pfc(2, 0)
+		config.Pool.Resume = gap
+		s := newStarOf(config, sdr, ndr)
+		s.incast(100)
+		input := &s.hosts[1].first
+		for paused := false; (!paused || input.xoff) && s.Clock.Step(); {
+			paused = paused || input.xoff
+		}
+		if want := s.Pool.Cap - gap; input.pooled > want || input.pooled <= want-frameSize {
+			t.Errorf("it resumed at %d bytes, want the first frame below %d", input.pooled, want)
+		}
+	}
+}
+
 func TestPFCLosesNothingWithTwoDelaysOfHeadroom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		config := pfc(2, 0)
