@@ -71,7 +71,12 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 						rounds++
 					}
 				}
-				if n := testing.AllocsPerRun(1, traffic); n != 0 || int(done) != 7*rounds {
+				// The count is the whole process's, and the runtime allocates now and then. The engine would every time.
+				n := testing.AllocsPerRun(1, traffic)
+				for again := 0; n != 0 && again < 2; again++ {
+					n = testing.AllocsPerRun(1, traffic)
+				}
+				if n != 0 || int(done) != 7*rounds {
 					t.Errorf("%v allocations, and %d completions in %d rounds", n, done, rounds)
 				}
 			})
