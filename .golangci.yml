@@ -20,7 +20,7 @@ linters:
       - path: ^internal/linux/abi/
         text: ALL_CAPS|underscores # constants keep the kernel's spelling
         linters: [revive]
-      - path-except: ^internal/(wire|event|fifo|routing|incident|network|adapter|fabric|sim)/
+      - path-except: ^internal/(wire|event|fifo|routing|incident|network|adapter|mgmt|fabric|sim)/
         linters: [forbidigo]
       - path: _test\.go$
         linters: [forbidigo]
@@ -48,6 +48,7 @@ linters:
             - "**/internal/incident/**"
             - "**/internal/network/**"
             - "**/internal/adapter/**"
+            - "**/internal/mgmt/**"
             - "**/internal/fabric/**"
             - "!$test"
           deny:
@@ -134,6 +135,22 @@ linters:
             - github.com/ibfab/ibfab/internal/param
             - github.com/ibfab/ibfab/internal/prefetch
             - github.com/ibfab/ibfab/internal/adapter
+        mgmt:
+          list-mode: lax
+          files: ["**/internal/mgmt/**", "!**/mgmttest/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/ibfab/ibfab/internal/wire
+            - github.com/ibfab/ibfab/internal/event
+            - github.com/ibfab/ibfab/internal/fifo
+            - github.com/ibfab/ibfab/internal/textfile
+            - github.com/ibfab/ibfab/topology
+            - github.com/ibfab/ibfab/internal/routing
+            - github.com/ibfab/ibfab/internal/incident
+            - github.com/ibfab/ibfab/internal/param
+            - github.com/ibfab/ibfab/internal/network
+            - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/mgmt
         fabric:
           list-mode: lax
           files: ["**/internal/fabric/**", "!$test"]
@@ -146,6 +163,7 @@ linters:
             - github.com/ibfab/ibfab/internal/incident
             - github.com/ibfab/ibfab/internal/network
             - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/mgmt
         verbs:
           list-mode: lax
           files: ["**/verbs/**", "!$test"]
@@ -168,6 +186,7 @@ linters:
             - github.com/ibfab/ibfab/internal/incident
             - github.com/ibfab/ibfab/internal/network
             - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/mgmt
             - github.com/ibfab/ibfab/internal/fabric
             - github.com/ibfab/ibfab/internal/linux
         live:
@@ -179,6 +198,7 @@ linters:
             - github.com/ibfab/ibfab/internal/event
             - github.com/ibfab/ibfab/topology
             - github.com/ibfab/ibfab/internal/adapter
+            - github.com/ibfab/ibfab/internal/mgmt
             - github.com/ibfab/ibfab/internal/fabric
             - github.com/ibfab/ibfab/internal/linux
             - github.com/ibfab/ibfab/internal/live

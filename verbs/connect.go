@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/wire"
 )
 
 // Endpoint is the least that one end of a conversation needs. Close its parts
@@ -86,7 +87,7 @@ func (qp *QP) portToConnect() (*adapter.Port, error) {
 		return nil, invalid("QP %#x is in %v; move it to RESET first", qp.num, attr.State)
 	}
 	for i := range ports {
-		if ports[i].State() == adapter.PortActive {
+		if ports[i].State() == wire.PortActive {
 			return &ports[i], nil
 		}
 	}

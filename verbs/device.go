@@ -123,8 +123,8 @@ func (d *Device) QueryPort(num topology.PortNum) (PortAttr, error) {
 			State: PortState(p.State()), GUID: topology.GUID(p.GUID),
 			LID: LID(p.LID), SMLID: LID(p.SMLID), MTU: mtuOf(adapter.MaxMTU),
 		}
-		if p.Link != nil {
-			attr.Speed, attr.Width = p.Link.Speed, p.Link.Width
+		if link := p.Trained(); attr.State != PortDown {
+			attr.Speed, attr.Width = link.Speed, link.Width
 		}
 		for gid, ok := p.GID(0); ok; gid, ok = p.GID(len(attr.GIDs)) {
 			attr.GIDs = append(attr.GIDs, GID(gid))

@@ -24,7 +24,6 @@ import (
 
 	"github.com/ibfab/ibfab/internal/adapter/congestion"
 	"github.com/ibfab/ibfab/internal/adapter/timing"
-	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
@@ -67,6 +66,7 @@ type Adapter struct {
 	Node  *topology.Node
 	Ports []Port // port 1 first
 
+	watchers []*watcher
 	keys     keyTable
 	usage    Usage
 	pdNum    PDNum           // the last one given out
@@ -86,7 +86,7 @@ func New(net *network.Network, id topology.NodeID, node *topology.Node, burst in
 	a.qps.last = firstQPN + wire.QPN(net.Rand.IntN(1<<12))
 	for i := range a.Ports {
 		link := &net.Ports(id)[i]
-		a.Ports[i] = Port{Port: link, adapter: a, GUID: wire.GUID(node.PortGUID(link.ID.Num))}
+		a.Ports[i] = Port{Port: link, adapter: a, Identity: NewIdentity(node, link.ID.Num)}
 		link.Endpoint = &a.Ports[i]
 	}
 	return a
@@ -105,60 +105,3 @@ func (a *Adapter) Port(num topology.PortNum) (*Port, error) {
 	}
 	return &a.Ports[num-1], nil
 }
-
-// Port is an adapter's port: the end of a link, and what the subnet manager has told it.
-type Port struct {
-	*network.Port
-	adapter *Adapter
-	// PKeys is the start of the P_Key table; the rest is empty.
-	PKeys  []wire.PKey
-	ready  [network.DataLanes]readyList
-	grants *grantor // made on first use
-
-	GUID  wire.GUID
-	SMLID wire.LID
-}
-
-// PortState is the logical state of a port.
-type PortState uint8
-
-// The states, numbered as in PortInfo.
-const (
-	PortDown         PortState = 1
-	PortInitializing PortState = 2
-	PortActive       PortState = 4
-)
-
-func (s PortState) String() string {
-	return [...]string{PortDown: "Down", PortInitializing: "Initializing", PortActive: "Active"}[s]
-}
-
-// State returns the port's logical state.
-func (p *Port) State() PortState {
-	switch {
-	case p.Link == nil:
-		return PortDown
-	case p.LID == 0:
-		return PortInitializing
-	}
-	return PortActive
-}
-
-// PKey returns an entry of the P_Key table.
-func (p *Port) PKey(index int) wire.PKey {
-	if index >= len(p.PKeys) {
-		return 0
-	}
-	return p.PKeys[index]
-}
-
-// GID returns an entry of the GID table, and whether it is in use.
-func (p *Port) GID(index int) (wire.GID, bool) {
-	if index != 0 {
-		return wire.MakeGID(wire.DefaultSubnetPrefix, 0), false
-	}
-	return wire.MakeGID(wire.DefaultSubnetPrefix, p.GUID), true
-}
-
-// Count returns how often a reason has occurred at this port.
-func (p *Port) Count(r incident.Reason) uint64 { return p.adapter.net.Incidents.Count(p.ID, r) }

@@ -27,7 +27,6 @@ type path struct {
 	dlid    wire.LID
 	sl      wire.SL
 	srcBits uint8
-	lane    wire.VL
 	global  *wire.GlobalRoute
 }
 
@@ -39,7 +38,7 @@ func (a *Adapter) resolve(av AddressVector) (path, error) {
 	if av.SL > wire.MaxSL {
 		return path{}, invalid("service level %d is above %d", av.SL, wire.MaxSL)
 	}
-	p := path{dlid: av.DLID, sl: av.SL, srcBits: av.SrcPathBits, lane: a.net.LaneOf(av.SL)}
+	p := path{dlid: av.DLID, sl: av.SL, srcBits: av.SrcPathBits}
 	if av.Global {
 		sgid, ok := port.GID(int(av.SGIDIndex))
 		if !ok {

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"github.com/ibfab/ibfab/internal/adapter/congestion"
 	"github.com/ibfab/ibfab/internal/adapter/transport"
 	"github.com/ibfab/ibfab/internal/wire"
 )
@@ -101,6 +102,9 @@ func (qp *QP) Modify(attr QPAttr, mask AttrMask) error {
 	qp.attr, qp.port, qp.path = next, port, path
 	if mask&AttrRecvPSN != 0 {
 		qp.resp.order = transport.NewResponder(next.RecvPSN)
+	}
+	if mask&AttrRecvPSN != 0 && qp.service == wire.RC && port.Policies != nil && port.Policies[path.sl] != nil {
+		qp.Follow(port.Policies[path.sl], congestion.Path{Rate: port.Trained().DataRate()})
 	}
 	if mask&AttrSendPSN != 0 {
 		qp.req.window = transport.NewRequester(next.SendPSN)

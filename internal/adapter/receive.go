@@ -9,13 +9,21 @@ import (
 // Receive implements [network.Endpoint]. A packet that fails a check here is
 // dropped in silence, so its sender sees only a time-out (9.6).
 func (p *Port) Receive(pkt *network.Packet) {
+	net := p.adapter.net
+	if pkt.DestQP <= wire.GeneralQPN && net.Manager != nil {
+		net.Manager.Receive(p.Port, pkt)
+		return
+	}
 	qp, why := p.lookUp(pkt)
 	if why.Failed() {
-		p.adapter.net.Incidents.Add(incident.Record{Cause: why, Port: p.ID, Packet: &pkt.Packet})
+		net.Incidents.Add(incident.Record{Cause: why, Port: p.ID, Packet: &pkt.Packet})
 		return
 	}
 	if why := qp.admit(pkt); why.Failed() {
 		qp.report(why, pkt)
+		if net.Manager != nil && (why.Reason == incident.PKeyMismatch || why.Reason == incident.QKeyMismatch) {
+			net.Manager.Violated(p.Port, why.Reason, pkt)
+		}
 		return
 	}
 	if qp.flow != nil && qp.receiveUnderPolicy(pkt) {
@@ -66,10 +74,8 @@ func (p *Port) lookUp(pkt *network.Packet) (*QP, incident.Cause) {
 	if !p.Has(pkt.DLID) {
 		return nil, incident.Because(incident.WrongLID, pkt.DLID, p.LID)
 	}
-	if pkt.Global != nil {
-		if gid, _ := p.GID(0); pkt.Global.DGID != gid {
-			return nil, incident.Cause{Reason: incident.WrongGID}
-		}
+	if pkt.Global != nil && p.GIDIndex(pkt.Global.DGID) < 0 {
+		return nil, incident.Cause{Reason: incident.WrongGID}
 	}
 	switch qp := p.adapter.qps.get(pkt.DestQP); {
 	case qp != nil && !qp.attr.State.receives():

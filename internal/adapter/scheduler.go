@@ -35,8 +35,9 @@ func (l *readyList) pop() *QP {
 // wake has the port ask the QP for packets.
 func (qp *QP) wake() {
 	if !qp.turn.queued {
-		qp.port.ready[qp.path.lane].push(qp)
-		qp.port.Request(qp.path.lane)
+		vl := qp.port.LaneOf(qp.path.sl)
+		qp.port.ready[vl].push(qp)
+		qp.port.Request(vl)
 	}
 }
 
@@ -49,7 +50,7 @@ func (p *Port) Next(vl wire.VL) *network.Packet {
 			ready.pop()
 			continue
 		}
-		if qp.port != p || qp.path.lane != vl { // Its path has changed since it was queued.
+		if qp.port != p || p.LaneOf(qp.path.sl) != vl { // Its path has changed since it was queued.
 			ready.pop().wake()
 			continue
 		}

@@ -102,8 +102,15 @@ const (
 	EventQPAccessError  Event = 3
 	EventEstablished    Event = 4
 	EventSQDrained      Event = 5
+	EventPortActive     Event = 9
+	EventPortError      Event = 10
+	EventLIDChange      Event = 11
+	EventPKeyChange     Event = 12
+	EventSMChange       Event = 13
 	EventSRQLimit       Event = 15
 	EventLastWQE        Event = 16
+	EventReregister     Event = 17
+	EventGIDChange      Event = 18
 )
 
 // Listener takes an object's events. It may be nil, and must not call into the adapter.

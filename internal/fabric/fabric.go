@@ -10,6 +10,9 @@ import (
 
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/mgmt"
+	"github.com/ibfab/ibfab/internal/mgmt/agent"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/routing"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -34,19 +37,29 @@ type Options struct {
 	Burst int
 	// Network is InfiniBand if it is zero.
 	Network network.Config
+	// Management is nil for a fabric that has no agents or manager, and whose tables are simply put in place.
+	Management *Management
 }
 
 // Fabric is a running fabric. It moves only when its clock is stepped.
 type Fabric struct {
 	Description *topology.Fabric
-	Routes      *routing.Routes
-	Net         *network.Network
-	Hosts       []Host
+	// Routes are those for the whole description.
+	Routes *routing.Routes
+	Net    *network.Network
+	Hosts  []Host
 
-	byName map[string]*Host
+	// These are set if it has [Options.Management]. Managers are the built-in ones that are running.
+	Plane    *mgmt.Plane
+	Agents   *agent.Agents
+	Managers []*sm.Manager
+
+	management Management
+	adapters   []*adapter.Adapter // by node
+	byName     map[string]*Host
 }
 
-// New builds a fabric whose cabled ports are Active.
+// New builds a fabric whose cabled ports are Active, unless it is to have no manager.
 func New(desc *topology.Fabric, opts Options) (*Fabric, error) {
 	if err := desc.Validate(); err != nil {
 		return nil, err
@@ -55,23 +68,34 @@ func New(desc *topology.Fabric, opts Options) (*Fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Routed(desc, routes, opts), nil
+	if opts.Management == nil {
+		return Routed(desc, routes, opts), nil
+	}
+	f := assemble(desc, routes, opts)
+	return f, f.manage(*opts.Management)
 }
 
-// Routed is [New] for a valid fabric that already has its routes, which it does not change.
+// Routed is [New] for a valid fabric without management that already has its routes, which it does not change.
 func Routed(desc *topology.Fabric, routes *routing.Routes, opts Options) *Fabric {
+	f := assemble(desc, routes, opts)
+	f.installDirectly()
+	return f
+}
+
+func assemble(desc *topology.Fabric, routes *routing.Routes, opts Options) *Fabric {
 	f := &Fabric{
 		Description: desc,
+		Routes:      routes,
+		adapters:    make([]*adapter.Adapter, len(desc.Nodes)),
 		Net:         network.New(desc, opts.Clock, rand.New(rand.NewChaCha8(opts.Seed)), opts.Network),
 		Hosts:       make([]Host, len(desc.Hosts)),
 		byName:      make(map[string]*Host, len(desc.Hosts)),
 	}
 	burst := cmp.Or(opts.Burst, adapter.MaxMTU.Bytes())
 	// Routers and aggregation nodes get an adapter too, which has no QP and so drops what reaches it.
-	adapters := make([]*adapter.Adapter, len(desc.Nodes))
 	for id := range desc.Nodes {
 		if node := &desc.Nodes[id]; node.Kind != topology.Switch {
-			adapters[id] = adapter.New(f.Net, topology.NodeID(id), node, burst)
+			f.adapters[id] = adapter.New(f.Net, topology.NodeID(id), node, burst)
 		}
 	}
 	for i, h := range desc.Hosts {
@@ -79,12 +103,10 @@ func Routed(desc *topology.Fabric, routes *routing.Routes, opts Options) *Fabric
 		f.byName[h.Name] = &f.Hosts[i]
 		for n, id := range h.Adapters {
 			name := cmp.Or(desc.Nodes[id].Device, fmt.Sprintf("ibfab%d", n))
-			f.Hosts[i].Devices = append(f.Hosts[i].Devices, Device{Name: name, Adapter: adapters[id]})
+			f.Hosts[i].Devices = append(f.Hosts[i].Devices, Device{Name: name, Adapter: f.adapters[id]})
 		}
 	}
 	f.assignAddresses()
-	f.Install(desc, routes)
-	f.configure(adapters)
 	return f
 }
 
@@ -100,27 +122,6 @@ func (f *Fabric) Install(desc *topology.Fabric, routes *routing.Routes) {
 			sw.Table, sw.NextHops = table, nextHops[id]
 			if f.Net.Framing == wire.InfiniBand { // Ethernet has no map of lanes by port.
 				sw.Lanes = routes.Lanes
-			}
-		}
-	}
-}
-
-// configure tells the adapters directly what a subnet manager would by MADs.
-func (f *Fabric) configure(adapters []*adapter.Adapter) {
-	lids := f.Routes.LIDs
-	var manager wire.LID // as if the first switch were a managed one
-	for id, node := range f.Description.Nodes {
-		if node.Kind == topology.Switch {
-			manager = cmp.Or(manager, lids.Of(topology.Port{Node: topology.NodeID(id)}))
-		}
-	}
-	partitions := []wire.PKey{wire.DefaultPKey}
-	for _, a := range adapters {
-		for i := 0; a != nil && i < len(a.Ports); i++ {
-			p := &a.Ports[i]
-			if p.LID, p.PKeys = lids.Of(p.ID), partitions; p.LID != 0 {
-				manager = cmp.Or(manager, p.LID)
-				p.SMLID, p.LMC = manager, lids.LMC(p.ID)
 			}
 		}
 	}

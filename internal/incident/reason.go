@@ -33,6 +33,12 @@ const (
 
 	// On links and in switches.
 	LinkDown
+	PortNotActive
+	NoLane
+	NeighbourMTU
+	InboundPartition
+	OutboundPartition
+	MulticastStorm
 	Lost
 	Corrupted
 	NoRoute
@@ -61,6 +67,13 @@ const (
 	TooManyReads
 	NoReceive
 	ReceiveTooSmall
+
+	// At a management agent.
+	BadMAD
+	BadDirectedRoute
+	MKeyMismatch
+	CCKeyMismatch
+	NoMADClient
 
 	// At the requester, on a response or the lack of one.
 	StaleResponse
@@ -102,15 +115,21 @@ var descriptions = [reasons]struct{ name, text string }{
 	Unmapped:    {"unmapped", "the registered memory at %#x, %d bytes, is no longer mapped"},
 	OwnerGone:   {"owner-gone", "the process that registered the memory has ended"},
 
-	LinkDown:        {"link-down", "the port has no link"},
-	Lost:            {"lost", "the link lost the packet"},
-	Corrupted:       {"corrupted", "the packet failed its CRC"},
-	NoRoute:         {"no-route", "the switch has no route to LID %[1]d"},
-	Looping:         {"looping", "the packet for LID %d has passed %d switches"},
-	BufferFull:      {"buffer-full", "the queue holds %d bytes, and its limit is %d"},
-	HeadroomFull:    {"headroom-full", "%d bytes came after a pause, and the headroom is %d"},
-	PauseWatchdog:   {"pause-watchdog", "the port has been paused for too long, and discards its packets"},
-	ReceiverStalled: {"receiver-stalled", "the adapter takes no packets"},
+	LinkDown:          {"link-down", "the port has no link"},
+	PortNotActive:     {"port-not-active", "the port is in state %[1]d, and no subnet manager has made it active"},
+	NoLane:            {"no-lane", "service level %d maps to lane %d, which the port does not have in use"},
+	NeighbourMTU:      {"neighbour-mtu", "a packet of %d bytes is above the link's MTU of %d"},
+	InboundPartition:  {"inbound-partition", "the switch lets no packet with P_Key %#[1]x in by this port"},
+	OutboundPartition: {"outbound-partition", "the switch lets no packet with P_Key %#[1]x out by this port"},
+	MulticastStorm:    {"multicast-storm", "over %[2]d copies are in flight; the tables for multicast LID %#[1]x may have a loop"},
+	Lost:              {"lost", "the link lost the packet"},
+	Corrupted:         {"corrupted", "the packet failed its CRC"},
+	NoRoute:           {"no-route", "the switch has no route to LID %[1]d"},
+	Looping:           {"looping", "the packet for LID %d has passed %d switches"},
+	BufferFull:        {"buffer-full", "the queue holds %d bytes, and its limit is %d"},
+	HeadroomFull:      {"headroom-full", "%d bytes came after a pause, and the headroom is %d"},
+	PauseWatchdog:     {"pause-watchdog", "the port has been paused for too long, and discards its packets"},
+	ReceiverStalled:   {"receiver-stalled", "the adapter takes no packets"},
 
 	WrongLID:        {"wrong-lid", "the packet is for LID %d, and the port has LID %d"},
 	WrongGID:        {"wrong-gid", "the port does not have the destination GID"},
@@ -130,6 +149,12 @@ var descriptions = [reasons]struct{ name, text string }{
 	TooManyReads:    {"too-many-reads", "more reads and atomics are outstanding than max_dest_rd_atomic, %[2]d"},
 	NoReceive:       {"no-receive", "no receive is posted"},
 	ReceiveTooSmall: {"receive-too-small", "%d bytes have come for a receive of %d"},
+
+	BadMAD:           {"bad-mad", "the packet for QP %[1]d is no MAD, or is of the wrong class or lane for that QP"},
+	BadDirectedRoute: {"bad-directed-route", "the directed route cannot go on from hop %d of %d"},
+	MKeyMismatch:     {"mkey-mismatch", "M_Key %#[1]x is not the port's"},
+	CCKeyMismatch:    {"cckey-mismatch", "CC_Key %#[1]x is not the node's"},
+	NoMADClient:      {"no-mad-client", "nothing on the port waits for a MAD of class %#x and method %#x"},
 
 	StaleResponse:      {"stale-response", "PSN %d answers nothing outstanding; the oldest is %d"},
 	BadResponse:        {"bad-response", "a response of opcode %#x and %d bytes does not fit its request"},

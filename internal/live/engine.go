@@ -27,8 +27,9 @@ const (
 // Options say how to start an [Engine].
 type Options struct {
 	// Seed makes keys and QP numbers repeatable. If it is nil they are unpredictable.
-	Seed    *uint64
-	Routing fabric.Routing
+	Seed       *uint64
+	Routing    fabric.Routing
+	Management fabric.Management
 	// Capture, if set, records every packet.
 	Capture *Capture
 }
@@ -59,7 +60,7 @@ func Start(desc *topology.Fabric, opts Options) (*Engine, error) {
 	} else {
 		rand.Read(seed[:])
 	}
-	f, err := fabric.New(desc, fabric.Options{Clock: event.NewLiveClock(), Seed: seed, Routing: opts.Routing, Burst: burst})
+	f, err := fabric.New(desc, fabric.Options{Clock: event.NewLiveClock(), Seed: seed, Routing: opts.Routing, Management: &opts.Management, Burst: burst})
 	if err != nil {
 		return nil, err
 	}

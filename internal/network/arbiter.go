@@ -59,7 +59,7 @@ func (p *Port) serveAny(now event.Time) bool {
 		return true
 	}
 	p.expressRun = 0
-	high := p.net.Arbitration.High
+	high := p.arbitration().High
 	if p.takeTurns(0, uint8(p.waiting)&high, now) || p.takeTurns(1, uint8(p.waiting)&^high, now) {
 		return true
 	}
@@ -82,7 +82,7 @@ func (p *Port) takeTurns(class int, lanes uint8, now event.Time) bool {
 		if vl != *turn {
 			*turn, *used = vl, 0
 		}
-		if *used += size; wire.Bytes(*used) >= p.net.Arbitration.Weights[vl] {
+		if *used += size; wire.Bytes(*used) >= p.arbitration().Weights[vl] {
 			*turn, *used = (vl+1)%DataLanes, 0
 		}
 		return true
@@ -99,11 +99,12 @@ func (p *Port) serve(l *lane, now event.Time) int32 {
 	switch {
 	case !p.onSwitch && p.Has(l.head.DLID):
 		p.loopBack(l.dequeue(), now)
-	case p.down:
+	case (p.closed || p.configured) && p.refuses(l.head).Failed():
 		if !p.onSwitch { // An adapter goes on at its own pace, not all at once.
 			p.busyUntil = now + p.byteTime.of(size)
 		}
-		p.drop(l.dequeue(), incident.Cause{Reason: incident.LinkDown})
+		pkt := l.dequeue()
+		p.drop(pkt, p.refuses(pkt))
 	case l.discarding:
 		p.drop(l.dequeue(), incident.Cause{Reason: incident.PauseWatchdog})
 	default:
@@ -114,6 +115,9 @@ func (p *Port) serve(l *lane, now event.Time) int32 {
 		pkt := l.dequeue()
 		if p.onSwitch {
 			p.annotate(pkt, l, start)
+		}
+		if pkt.DLID.IsMulticast() {
+			p.SentMulticast++
 		}
 		p.transmit(pkt, l, start)
 	}

@@ -26,10 +26,10 @@ func TestArbitration(t *testing.T) {
 		want   string
 	}{
 		{"turns", Config{}, "012012012012"},
-		{"one high", Config{Arbitration: Arbitration{High: 0b100}}, "222201010101"},
-		{"two high", Config{Arbitration: Arbitration{High: 0b101}}, "020202021111"},
-		{"weights", Config{Arbitration: Arbitration{Weights: [DataLanes]wire.Bytes{3 * packetSize, 1, packetSize + 1}}}, "000122012211"},
-		{"map", Config{SLToVL: []wire.VL{7, 5}}, "257257257257"},
+		{"one high", Config{QoS: QoS{Arbitration: Arbitration{High: 0b100}}}, "222201010101"},
+		{"two high", Config{QoS: QoS{Arbitration: Arbitration{High: 0b101}}}, "020202021111"},
+		{"weights", Config{QoS: QoS{Arbitration: Arbitration{Weights: [DataLanes]wire.Bytes{3 * packetSize, 1, packetSize + 1}}}}, "000122012211"},
+		{"map", Config{QoS: QoS{SLToVL: []wire.VL{7, 5}}}, "257257257257"},
 	} {
 		s := newStarOf(tt.config, ndr, ndr)
 		for sl := range wire.SL(3) {
@@ -46,7 +46,7 @@ func TestArbitration(t *testing.T) {
 
 func TestAHighLaneDoesNotUpsetTheTurnsOfTheOthers(t *testing.T) {
 	// The high lane has half of the link, so its packets come between the others'.
-	config := Config{StoreAndForward: true, Arbitration: Arbitration{High: 1, Weights: [DataLanes]wire.Bytes{2: 3 * packetSize}}}
+	config := Config{StoreAndForward: true, QoS: QoS{Arbitration: Arbitration{High: 1, Weights: [DataLanes]wire.Bytes{2: 3 * packetSize}}}}
 	s := newStarOf(config, ndr, link(topology.HDR, cable), ndr, ndr)
 	for vl, h := range s.hosts[1:] {
 		h.send(1, wire.VL(vl), 500)

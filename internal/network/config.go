@@ -27,9 +27,7 @@ type Config struct {
 	// those behind the fixed ones. It must be zero with several lanes, or a [Pool].
 	Lookahead event.Time
 
-	// SLToVL gives each service level its lane. Levels beyond it take SL mod [DataLanes].
-	SLToVL      []wire.VL
-	Arbitration Arbitration
+	QoS
 }
 
 // FlowControl is how a network keeps its buffers from overflowing.
@@ -66,22 +64,11 @@ type Pool struct {
 type Marking struct {
 	Min, Max wire.Bytes
 	Chance   float64
-}
-
-// Arbitration shares a link among its lanes (7.6.9).
-type Arbitration struct {
-	// High has a bit for each lane that goes before the others.
-	High uint8
-	// Weights are the bytes that each lane sends in its turn, which is always at least one packet.
-	Weights [DataLanes]wire.Bytes
-}
-
-// LaneOf maps a service level to its lane.
-func (c *Config) LaneOf(sl wire.SL) wire.VL {
-	if int(sl) < len(c.SLToVL) {
-		return c.SLToVL[sl]
-	}
-	return wire.VL(sl % DataLanes)
+	// The rest is for InfiniBand's settings. Victims also marks behind congestion
+	// further on, Spared is the size below which no packet is marked, and Thinning the share of marks left out.
+	Victims  bool
+	Spared   wire.Bytes
+	Thinning float64
 }
 
 // express reports whether a packet of an adapter's takes the lane that has no flow control and goes first.
@@ -92,5 +79,5 @@ func (c *Config) express(pkt *Packet) bool {
 	case wire.UltraEthernet:
 		return pkt.Opcode.IsSignal() || pkt.Opcode == wire.Acknowledge
 	}
-	return false
+	return pkt.Opcode == wire.SendOnly.In(wire.UD) && pkt.SrcQP == wire.SubnetQPN
 }

@@ -67,8 +67,7 @@ type departure Packet
 func (d *departure) Fire() { d.to.Send((*Packet)(d)) }
 
 func (p *Port) stamp(pkt *Packet) {
-	n := p.net
-	pkt.SLID, pkt.VL, pkt.size = p.LID|p.PathBits(pkt.SLID), n.LaneOf(pkt.SL), int32(n.Framing.Size(&pkt.Packet))
+	pkt.SLID, pkt.VL, pkt.size = p.LID|p.PathBits(pkt.SLID), p.LaneOf(pkt.SL), int32(p.net.Framing.Size(&pkt.Packet))
 }
 
 // pull asks the endpoint for a packet. An adapter makes each one only when the
@@ -87,7 +86,7 @@ func (p *Port) pull(l *lane) bool {
 // loopBack turns round a packet for the port's own LID, which never reaches the cable.
 func (p *Port) loopBack(pkt *Packet, now event.Time) {
 	p.busyUntil, pkt.to = now+p.byteTime.of(pkt.size), p
-	p.net.tap(pkt)
+	p.net.Capture(pkt)
 	p.net.Clock.At(p.busyUntil, pkt.arrival())
 }
 

@@ -4,7 +4,6 @@ import (
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/wire"
-	"github.com/ibfab/ibfab/topology"
 )
 
 // Impairment is what a bad link does to packets. Each chance is from 0 to 1.
@@ -16,28 +15,6 @@ type Impairment struct {
 
 // Impair spoils what the port sends from now on. Nil heals it.
 func (p *Port) Impair(i *Impairment) { p.impairment, p.impaired = i, i != nil }
-
-// SetRate changes the rate of a cabled port's link, in both directions. It must be [MinRate] or more.
-func (p *Port) SetRate(r topology.Rate) {
-	p.setRate(r)
-	p.peer.setRate(r)
-}
-
-// SetDown fails a cabled port's link, or restores it. Both ends drop what waits for it.
-func (p *Port) SetDown(down bool) {
-	for _, end := range []*Port{p, p.peer} {
-		if end.down == down {
-			continue
-		}
-		end.down = down
-		if s := p.net.Switch(end.ID.Node); s != nil && down {
-			s.portsDown++
-		} else if s != nil {
-			s.portsDown--
-		}
-		end.wakeWhenIdle()
-	}
-}
 
 // SetStalled makes the adapter behind a cabled port stop taking packets, or go
 // on. It then pauses every lane without end, or returns no credits, or on a
@@ -59,10 +36,7 @@ func (i *Impairment) apply(from *Port, pkt *Packet, arrival event.Time) {
 	late := func() event.Time { return arrival + event.Time(n.Rand.Int64N(int64(i.Delay)+1)) }
 
 	if happens(i.Duplicate) {
-		twin := n.NewPacket()
-		twin.Packet, twin.Buffer = pkt.Packet, pkt.Buffer.Retain()
-		twin.sw, twin.to, twin.size = pkt.sw, pkt.to, pkt.size
-		n.Clock.At(late(), twin.arrival())
+		n.Clock.At(late(), n.clone(pkt).arrival())
 	}
 	switch {
 	case happens(i.Lose):

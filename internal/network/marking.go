@@ -13,16 +13,22 @@ func (p *Port) depth(l *lane, now event.Time) wire.Bytes {
 // annotate has a packet that is about to leave by a lane carry news of its queue.
 func (p *Port) annotate(pkt *Packet, l *lane, start event.Time) {
 	n := p.net
-	if m := &n.Marking; m.Max > 0 {
-		if depth := p.depth(l, n.Clock.Now()); depth > m.Min && pkt.Opcode != wire.Acknowledge && !l.victim() &&
-			(depth > m.Max || n.Rand.Float64()*float64(m.Max-m.Min) < m.Chance*float64(depth-m.Min)) {
-			pkt.Marks |= wire.Congested
-			p.Congestion.Marks++
-		}
+	if m := p.marking(); m.Max > 0 && m.marks(pkt, l, p.depth(l, n.Clock.Now())) {
+		pkt.Marks |= wire.Congested
+		p.Congestion.Marks++
 	}
 	if pkt.Marks.Has(wire.Recording) {
 		pkt.record(wire.Hop{Picoseconds: int64(start), BitsPerSecond: int64(p.Rate()), Sent: wire.Bytes(p.Sent.Bytes), Queued: l.queued})
 	}
+}
+
+func (m *Marking) marks(pkt *Packet, l *lane, depth wire.Bytes) bool {
+	if depth <= m.Min || pkt.Opcode == wire.Acknowledge || pkt.bytes() < m.Spared || !m.Victims && l.victim() {
+		return false
+	}
+	random := l.port.net.Rand
+	return (depth > m.Max || random.Float64()*float64(m.Max-m.Min) < m.Chance*float64(depth-m.Min)) &&
+		(m.Thinning == 0 || random.Float64() >= m.Thinning)
 }
 
 // victim reports whether a lane's queue is due to a lack of credits, and so to

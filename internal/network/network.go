@@ -25,7 +25,9 @@ type Network struct {
 	Rand             *rand.Rand
 	Depths           Depths
 	Incidents        incident.Log
-	// Tap, if set, sees each packet once, as it leaves its adapter.
+	// Manager is nil if nothing is managed by MADs.
+	Manager Manager
+	// Tap, if set, sees each packet once, as it leaves the node that made it.
 	Tap func(*wire.Packet)
 
 	ports     []Port  // in one block, node by node
@@ -70,6 +72,7 @@ func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand, config Co
 		for i := range ports {
 			p := &ports[i]
 			p.net, p.onSwitch, p.down = n, node.Kind == topology.Switch, true
+			p.SetState(wire.PortDown)
 			p.ID, p.first = topology.Port{Node: topology.NodeID(id), Num: topology.PortNum(i + 1)}, p.newLane(0)
 		}
 	}
@@ -93,7 +96,8 @@ func (n *Network) Port(p topology.Port) *Port { return &n.Ports(p.Node)[p.Num-1]
 // Switch returns the switch that a node is, or nil.
 func (n *Network) Switch(node topology.NodeID) *Switch { return n.switches[node] }
 
-func (n *Network) tap(pkt *Packet) {
+// Capture shows a packet to the tap.
+func (n *Network) Capture(pkt *Packet) {
 	if n.Tap != nil {
 		n.Tap(&pkt.Packet)
 	}

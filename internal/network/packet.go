@@ -13,14 +13,15 @@ import (
 // network takes it back after its delivery or its drop. It fills three cache
 // lines, of which a switch reads the first.
 type Packet struct {
-	sw    *Switch    // where it is or arrives next, or nil for an adapter
-	to    *Port      // the port by which
-	next  *Packet    // in a queue, or in the pool
-	holds *lane      // the lane that its buffer is counted against, or nil
-	tail  event.Time // when its last byte is in the node that it is entering
-	size  int32
-	hops  uint8
-	exit  topology.PortNum // as found ahead of time, or 0
+	sw     *Switch    // where it is or arrives next, or nil for an adapter
+	to     *Port      // the port by which
+	next   *Packet    // in a queue, or in the pool
+	holds  *lane      // the lane that its buffer is counted against, or nil
+	tail   event.Time // when its last byte is in the node that it is entering
+	size   int32
+	hops   uint8
+	exit   topology.PortNum // as found ahead of time, or 0
+	copied bool             // by a switch, for a multicast group
 
 	wire.Packet
 	// Buffer holds the payload. The packet owns one reference to it.
@@ -77,6 +78,7 @@ type pool struct {
 	packets *Packet
 	fresh   []Packet    // never used
 	buffers [32]*Buffer // by the logarithm of their capacity
+	copies  int         // of multicast packets, in flight
 }
 
 // slabSize makes an allocation large enough to start on a page, and so its packets on cache lines.
@@ -100,8 +102,19 @@ func (p *pool) NewPacket() *Packet {
 	return pkt
 }
 
+// clone returns a packet like another, in the same place, which holds no buffer of a switch's.
+func (p *pool) clone(pkt *Packet) *Packet {
+	twin := p.NewPacket()
+	twin.Packet, twin.Buffer = pkt.Packet, pkt.Buffer.Retain()
+	twin.sw, twin.to, twin.tail, twin.size, twin.hops = pkt.sw, pkt.to, pkt.tail, pkt.size, pkt.hops
+	return twin
+}
+
 // Free takes back a packet that was never sent.
 func (p *pool) Free(pkt *Packet) {
+	if pkt.copied {
+		p.copies--
+	}
 	p.Release(pkt.Buffer)
 	pkt.next, p.packets = p.packets, pkt
 }

@@ -22,6 +22,8 @@ type Port struct {
 	expressRun   uint16   // bytes of the express lane since data last went
 	scheduled    bool     // the end of its transmission is
 	down         bool     // it has no cable, or the link has failed
+	closed       bool     // to data: it is not active
+	configured   bool     // it has settings
 	impaired     bool
 	onSwitch     bool
 
@@ -43,11 +45,19 @@ type Port struct {
 	turn       [2]wire.VL           // the lane to try first
 	others     *[DataLanes - 1]lane // made on first use
 	impairment *Impairment
+	settings   *Settings
+
+	state wire.PortState
+	speed topology.Speed
+	width topology.Width
+	// SentMulticast counts the packets of Sent that were for groups.
+	SentMulticast uint64
 
 	Congestion Congestion
 	ID         topology.Port
 	// Link is nil without a cable.
 	Link *topology.Link
+	_    [40]byte
 }
 
 // Traffic counts packets, and the bytes that they take of a link: on InfiniBand, from LRH to VCRC.
@@ -79,7 +89,8 @@ func (t byteTime) bytesIn(span event.Time) wire.Bytes {
 
 func (p *Port) connect(peer *Port, link *topology.Link) {
 	p.peer, p.far, p.Link, p.down = peer, p.net.Switch(peer.ID.Node), link, false
-	p.first.latency = event.Span(link.Latency)
+	p.speed, p.width, p.first.latency = link.Speed, link.Width, event.Span(link.Latency)
+	p.SetState(wire.PortActive)
 	if p.delay = p.first.latency; p.far != nil {
 		p.delay += p.far.latency
 	}
@@ -92,6 +103,9 @@ func (p *Port) setRate(r topology.Rate) {
 
 // Peer returns the other end of the cable, or nil.
 func (p *Port) Peer() *Port { return p.peer }
+
+// Network returns the network that the port is part of.
+func (p *Port) Network() *Network { return p.net }
 
 // Rate returns what a cabled port's link carries now.
 func (p *Port) Rate() topology.Rate { return p.byteTime.rate() }
@@ -135,7 +149,7 @@ func (p *Port) transmit(pkt *Packet, l *lane, start event.Time) {
 		n.vacate(pkt, end)
 	}
 	if !p.onSwitch {
-		n.tap(pkt)
+		n.Capture(pkt)
 	}
 	if p.busyUntil = end; l != nil {
 		p.busyUntil = max(end, start+p.busTime.of(pkt.size))

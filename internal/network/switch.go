@@ -23,13 +23,17 @@ type Switch struct {
 	portsDown int
 	// Table is the linear forwarding table.
 	Table routing.Table
-	// Lanes chooses the lane of each hop. If it is nil, a packet keeps its lane.
-	Lanes  routing.Lanes
-	pooled wire.Bytes // in the shared buffer
+	// Lanes chooses the lane of each hop. If it is nil, the network's map does.
+	Lanes     LaneMaps
+	enforcing bool       // some port checks the P_Keys that come in
+	pooled    wire.Bytes // in the shared buffer
 	// busyUntil copies that of each port, side by side for [Switch.Idlest]. It is never while packets wait.
 	busyUntil []event.Time
 	latency   event.Time
 	ID        topology.NodeID
+	// Groups is the multicast forwarding table, from the first multicast LID.
+	Groups []PortSet
+	port0  *Port // made on first use
 }
 
 // Port returns one of the switch's ports.
@@ -52,12 +56,16 @@ func (a *switchArrival) Fire() {
 	if pkt.exit = 0; num == 0 || !n.certain {
 		num = s.exit(pkt)
 	}
-	if num == 0 { // Port 0, the switch itself, has no QP for data.
-		pkt.to.drop(pkt, incident.Because(incident.NoRoute, pkt.DLID, 0))
-		return
-	}
 	if pkt.hops++; pkt.hops == maxHops {
 		pkt.to.drop(pkt, incident.Because(incident.Looping, pkt.DLID, maxHops))
+		return
+	}
+	if s.enforcing && pkt.VL != expressLane && !pkt.to.lets(pkt) {
+		pkt.to.drop(pkt, incident.Because(incident.InboundPartition, pkt.PKey, 0))
+		return
+	}
+	if num == 0 {
+		s.divert(pkt)
 		return
 	}
 	out := s.Port(num)
@@ -73,8 +81,11 @@ func (a *switchArrival) Fire() {
 
 func (s *Switch) forward(pkt *Packet, out *Port) {
 	n, now := s.net, s.net.Clock.Now()
-	if s.Lanes != nil {
-		pkt.VL = s.Lanes.VL(s.ID, pkt.to.ID.Num, out.ID.Num, pkt.SL)
+	if s.Lanes == nil {
+		pkt.VL = n.LaneOf(pkt.SL)
+	} else if pkt.VL = s.Lanes.VL(s.ID, pkt.to.ID.Num, out.ID.Num, pkt.SL); pkt.VL >= DataLanes {
+		out.drop(pkt, incident.Because(incident.NoLane, pkt.SL, pkt.VL))
+		return
 	}
 	l, start := out.lane(pkt.VL), max(now, out.busyUntil)
 	depth := out.depth(l, now)
@@ -83,7 +94,7 @@ func (s *Switch) forward(pkt *Packet, out *Port) {
 	if n.FlowControl > PFC && (n.FlowControl == DropShared || depth+pkt.bytes() > n.QueueLimit) && !s.admit(pkt, out, depth) {
 		return
 	}
-	if out.waiting == 0 && start <= now+n.Lookahead && !out.down {
+	if out.waiting == 0 && start <= now+n.Lookahead && !out.closed && !out.configured && pkt.DLID <= wire.MaxUnicastLID {
 		if start, ok := l.clear(pkt, n, start); ok { // There is nothing to arbitrate.
 			if depth > n.Marking.Min && n.Marking.Max > 0 || pkt.Marks.Has(wire.Recording) {
 				out.annotate(pkt, l, start)

@@ -187,16 +187,7 @@ func (m *model) readDelivery(p *param.Set, f family, longest congestion.Path) {
 
 func (m *model) readLanes(p *param.Set, s *site) {
 	c := &m.config
-	const lastVL, weightUnit = network.DataLanes - 1, 64
-	for _, vl := range p.Ints("sl2vl", nil, int(wire.MaxSL)+1, lastVL, "the lane of each service level from 0; the others take SL mod 8") {
-		c.SLToVL = append(c.SLToVL, wire.VL(vl))
-	}
-	for _, vl := range p.Ints("vl-high", nil, network.DataLanes, lastVL, "the lanes that go before the others") {
-		c.Arbitration.High |= 1 << vl
-	}
-	for vl, weight := range p.Ints("vl-weights", nil, network.DataLanes, 255, "what each lane from 0 sends in its turn, in units of 64 bytes; always a packet at least") {
-		c.Arbitration.Weights[vl] = weightUnit * wire.Bytes(weight)
-	}
+	c.QoS = network.ReadQoS(p)
 	if c.Framing == wire.InfiniBand && s.routes.Lanes != nil && (s.usesSLs || len(c.SLToVL) > 0) {
 		p.Fail("engine %s needs the service levels for its own lanes; leave out sl and sl2vl, or use --engine updn", s.routes.Engine)
 	}

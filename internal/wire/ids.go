@@ -15,8 +15,16 @@ const mask24 = 1<<24 - 1
 // LID is a local identifier: the address that switches forward by.
 type LID uint16
 
-// MaxUnicastLID is the last LID that can name a port. LID 0 is reserved.
-const MaxUnicastLID LID = 0xbfff
+// The ranges of LIDs. LID 0 is reserved.
+const (
+	MaxUnicastLID     LID = 0xbfff
+	FirstMulticastLID LID = 0xc000
+	// PermissiveLID is taken by whichever port is at the cable's end.
+	PermissiveLID LID = 0xffff
+)
+
+// IsMulticast reports whether l names a group.
+func (l LID) IsMulticast() bool { return l >= FirstMulticastLID && l != PermissiveLID }
 
 // GUID is the EUI-64 of a node or a port.
 type GUID uint64
@@ -43,14 +51,27 @@ func MakeGID(prefix SubnetPrefix, port GUID) GID {
 	return g
 }
 
+// Prefix returns the upper half of g.
+func (g GID) Prefix() SubnetPrefix { return SubnetPrefix(binary.BigEndian.Uint64(g[:8])) }
+
+// GUID returns the lower half of g.
+func (g GID) GUID() GUID { return GUID(binary.BigEndian.Uint64(g[8:])) }
+
+// IsMulticast reports whether g names a group.
+func (g GID) IsMulticast() bool { return g[0] == 0xff }
+
 // String formats g as sysfs does, with every zero written out.
 func (g GID) String() string { return netip.AddrFrom16(g).StringExpanded() }
 
 // QPN is a 24-bit queue pair number.
 type QPN uint32
 
-// MaxQPN is the highest QPN, which is reserved for multicast.
-const MaxQPN QPN = mask24
+// The QPNs that are reserved.
+const (
+	SubnetQPN  QPN = 0      // for subnet management
+	GeneralQPN QPN = 1      // for all other management
+	MaxQPN     QPN = mask24 // for multicast
+)
 
 // PSN is a 24-bit packet sequence number. It wraps.
 type PSN uint32
@@ -76,13 +97,16 @@ type PKey uint16
 // DefaultPKey is full membership of the default partition.
 const DefaultPKey PKey = 0xffff
 
-const fullMember PKey = 0x8000
+// FullMember is the bit of full membership.
+const FullMember PKey = 0x8000
+
+// Partition returns k without its membership. Partition 0 is not valid.
+func (k PKey) Partition() PKey { return k &^ FullMember }
 
 // Admits reports whether the holders of k and other may talk: they must be in
 // one valid partition, and at least one of them a full member (10.9.3).
 func (k PKey) Admits(other PKey) bool {
-	partition := k &^ fullMember
-	return partition != 0 && partition == other&^fullMember && (k|other)&fullMember != 0
+	return k.Partition() != 0 && k.Partition() == other.Partition() && (k|other)&FullMember != 0
 }
 
 // QKey is the key that a datagram must carry to enter a QP.
@@ -108,6 +132,9 @@ const MaxSL SL = 15
 
 // VL is a virtual lane, 0 to 15.
 type VL uint8
+
+// LaneMap gives each service level its lane. Lane 15 discards.
+type LaneMap [MaxSL + 1]VL
 
 // MTU is a payload size in the specification's encoding.
 type MTU uint8

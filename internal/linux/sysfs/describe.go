@@ -78,11 +78,11 @@ func describeDevice(dir directory, host *fabric.Host, d fabric.Device) {
 	}
 }
 
-var stateNames = map[adapter.PortState]string{adapter.PortDown: "DOWN", adapter.PortInitializing: "INIT", adapter.PortActive: "ACTIVE"}
+var stateNames = map[wire.PortState]string{wire.PortDown: "DOWN", wire.PortInitializing: "INIT", wire.PortArmed: "ARMED", wire.PortActive: "ACTIVE"}
 
 func describePort(dir directory, p *adapter.Port) {
 	dir.fixed("link_layer", "InfiniBand")
-	dir.fixed("sm_sl", "0")
+	dir.changing("sm_sl", func() string { return strconv.Itoa(int(p.SMSL)) })
 	dir.fixed("gid_attrs/types/0", "IB/RoCE v1")
 	dir.changing("state", func() string { return fmt.Sprintf("%d: %s", p.State(), stateNames[p.State()]) })
 	dir.changing("phys_state", func() string { return fmt.Sprintf("%d: %[1]v", p.PhysicalState()) })
@@ -91,7 +91,7 @@ func describePort(dir directory, p *adapter.Port) {
 	dir.changing("sm_lid", func() string { return fmt.Sprintf("%#x", p.SMLID) })
 	dir.changing("cap_mask", func() string { return fmt.Sprintf("%#08x", p.Capabilities()) })
 	dir.changing("rate", func() string {
-		link := p.ActiveLink()
+		link := p.Trained()
 		gbps := strings.TrimSuffix(fmt.Sprintf("%.1f", float64(link.NominalRate())/1e9), ".0")
 		return fmt.Sprintf("%s Gb/sec (%dX %v)", gbps, link.Width, link.Speed)
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
 
@@ -33,13 +34,13 @@ func TestFilesReadAsTheKernelsDoAndFollowThePort(t *testing.T) {
 	expect("ports/1/state", "4: ACTIVE")
 	expect("ports/1/phys_state", "5: LinkUp")
 	expect("ports/1/rate", "100 Gb/sec (2X HDR)")
-	expect("ports/1/cap_mask", "0x00004800")
+	expect("ports/1/cap_mask", "0x0240e868")
 	expect("ports/1/pkeys/0", "0xffff")
 	expect("ports/1/pkeys/127", "0x0000")
 	expect("ports/1/gids/0", "fe80:0000:0000:0000:021b:fa00:0000:0200")
 	expect("ports/1/lid", "0x2")
 
-	f.Hosts[1].Devices[0].Ports[0].LID = 0
+	f.Hosts[1].Devices[0].Ports[0].SetState(wire.PortInitializing)
 	expect("ports/1/lid", "0x0")
 	expect("ports/1/state", "2: INIT")
 }

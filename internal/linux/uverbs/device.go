@@ -23,11 +23,8 @@ const Capabilities = abi.IB_UVERBS_DEVICE_BAD_PKEY_CNTR | abi.IB_UVERBS_DEVICE_B
 	abi.IB_UVERBS_DEVICE_RC_RNR_NAK_GEN | abi.IB_UVERBS_DEVICE_SRQ_RESIZE | abi.IB_UVERBS_DEVICE_MEM_WINDOW |
 	abi.IB_UVERBS_DEVICE_MEM_MGT_EXTENSIONS | abi.IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B
 
-// Times that programs derive their own time-outs from, as 4.096 µs × 2ⁿ: a ConnectX's and OpenSM's.
-const (
-	localCAAckDelay = 16
-	subnetTimeout   = 18
-)
+// localCAAckDelay is a ConnectX's, as 4.096 µs × 2ⁿ. Programs derive their own time-outs from it.
+const localCAAckDelay = 16
 
 // completionVectors is one a CPU, as drivers have it. They all work alike.
 var completionVectors = uint32(runtime.NumCPU())
@@ -83,13 +80,13 @@ var (
 )
 
 func describePort(p *adapter.Port) abi.QueryPortRespEx {
-	link := p.ActiveLink()
+	link := p.Trained()
 	count := func(r incident.Reason) uint32 { return uint32(min(p.Count(r), math.MaxUint16)) }
 	return abi.QueryPortRespEx{
 		ActiveSpeedEx: speedBits[link.Speed],
 		LegacyResp: abi.QueryPortResp{
 			State: uint8(p.State()), PhysState: uint8(p.PhysicalState()), LinkLayer: abi.IBV_LINK_LAYER_INFINIBAND,
-			LID: uint16(p.LID), LMC: uint8(p.LMC), SMLID: uint16(p.SMLID), SubnetTimeout: subnetTimeout,
+			LID: uint16(p.LID), LMC: uint8(p.LMC), SMLID: uint16(p.SMLID), SMSL: uint8(p.SMSL), SubnetTimeout: uint8(p.SubnetTimeout),
 			ActiveWidth: widthBits[link.Width], ActiveSpeed: uint8(speedBits[min(link.Speed, topology.NDR)]),
 			MaxMTU: uint8(adapter.MaxMTU), ActiveMTU: uint8(adapter.MaxMTU), MaxMsgSz: adapter.MaxMessage,
 			MaxVLNum:     uint8(bits.Len(network.DataLanes)),

@@ -1,0 +1,73 @@
+package adapter
+
+import (
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// Identity is what an end port is known by, besides its LID. A switch has one too, for its port 0.
+type Identity struct {
+	// PKeys is the start of the P_Key table; the rest is empty. Ports share it, so a change replaces it.
+	PKeys  []wire.PKey
+	GUID   wire.GUID
+	Prefix wire.SubnetPrefix
+	// Aliases are the GUIDs from index 1 of the table. Zero is an empty entry.
+	Aliases []wire.GUID
+
+	SMLID         wire.LID
+	SMSL          wire.SL
+	SubnetTimeout wire.Lifetime
+	// IsSM says that a subnet manager runs on the port.
+	IsSM bool
+}
+
+var defaultPKeys = []wire.PKey{wire.DefaultPKey}
+
+// NewIdentity returns that of a port which no subnet manager has reached.
+func NewIdentity(node *topology.Node, num topology.PortNum) Identity {
+	return Identity{PKeys: defaultPKeys, GUID: wire.GUID(node.PortGUID(num)), Prefix: wire.DefaultSubnetPrefix}
+}
+
+// PKey returns an entry of the P_Key table.
+func (id *Identity) PKey(index int) wire.PKey {
+	if index >= len(id.PKeys) {
+		return 0
+	}
+	return id.PKeys[index]
+}
+
+// GID returns an entry of the GID table, and whether it is in use.
+func (id *Identity) GID(index int) (wire.GID, bool) {
+	var guid wire.GUID
+	if index == 0 {
+		guid = id.GUID
+	} else if index > 0 && index <= len(id.Aliases) {
+		guid = id.Aliases[index-1]
+	}
+	return wire.MakeGID(id.Prefix, guid), guid != 0
+}
+
+// GIDIndex returns where the port has a GID, or −1. The link-local prefix always serves as well as the subnet's.
+func (id *Identity) GIDIndex(gid wire.GID) int {
+	switch guid := gid.GUID(); {
+	case guid == 0 || gid.Prefix() != id.Prefix && gid.Prefix() != wire.DefaultSubnetPrefix:
+		return -1
+	case guid == id.GUID:
+		return 0
+	case slices.Contains(id.Aliases, guid):
+		return 1 + slices.Index(id.Aliases, guid)
+	}
+	return -1
+}
+
+// Capabilities returns the optional features that the port has.
+func (id *Identity) Capabilities() wire.PortCapabilities {
+	const always = wire.HasTraps | wire.HasMigration | wire.HasSLMapping | wire.HasSystemImageGUID | wire.HasCableInfo |
+		wire.HasExtendedSpeeds | wire.HasCapabilities2 | wire.HasCapabilityNotice | wire.HasClientReregister
+	if id.IsSM {
+		return always | wire.IsSM
+	}
+	return always
+}

@@ -1,0 +1,53 @@
+package adapter
+
+import (
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// Port is an adapter's port: the end of a link, and what management has told it.
+type Port struct {
+	*network.Port
+	adapter *Adapter
+	Identity
+	ready  [network.DataLanes]readyList
+	grants *grantor // made on first use
+
+	// Policies are what the RC QPs of each service level follow once they are connected. It may be nil, and so may each.
+	Policies *[wire.MaxSL + 1]*Policy
+	Disabled bool
+}
+
+// PhysicalState returns the state of the port's link.
+func (p *Port) PhysicalState() wire.PhysicalState {
+	switch {
+	case p.Disabled:
+		return wire.Disabled
+	case p.State() == wire.PortDown:
+		return wire.Polling
+	}
+	return wire.LinkUp
+}
+
+// Count returns how often a reason has occurred at this port.
+func (p *Port) Count(r incident.Reason) uint64 { return p.adapter.net.Incidents.Count(p.ID, r) }
+
+type watcher struct{ tell func(Event, topology.PortNum) }
+
+// Watch has tell told of the events of every port, until stop is called. It must not call into the adapter.
+func (a *Adapter) Watch(tell func(Event, topology.PortNum)) (stop func()) {
+	w := &watcher{tell}
+	a.watchers = append(a.watchers, w)
+	return func() { a.watchers = slices.DeleteFunc(a.watchers, func(other *watcher) bool { return other == w }) }
+}
+
+// Announce tells the adapter's watchers of an event at the port.
+func (p *Port) Announce(e Event) {
+	for _, w := range p.adapter.watchers {
+		w.tell(e, p.ID.Num)
+	}
+}

@@ -1,0 +1,145 @@
+package fabric
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/mgmt"
+	"github.com/ibfab/ibfab/internal/mgmt/agent"
+	"github.com/ibfab/ibfab/internal/mgmt/mad"
+	"github.com/ibfab/ibfab/internal/mgmt/partition"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
+	"github.com/ibfab/ibfab/internal/network"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// Management says who runs a fabric. It is plain data, and its zero value is the built-in subnet manager.
+type Management struct {
+	// None leaves the ports initializing until somebody starts a manager.
+	None bool
+	sm.Options
+	// Partitions may be nil.
+	Partitions *partition.Table
+	BringUp    BringUp
+}
+
+// BringUp is how the built-in manager first sets a fabric up.
+type BringUp string
+
+// The ways. Both leave the same state. If none is chosen, the fabric's size decides.
+const (
+	ByMADs   BringUp = "mads"
+	Directly BringUp = "direct"
+)
+
+// mostNodesByMADs keeps a fabric's start under a second.
+const mostNodesByMADs = 4096
+
+// installs reports whether the tables can simply be put in place.
+func (m *Management) installs(desc *topology.Fabric) (bool, error) {
+	plain := m.Partitions == nil && m.MKey == 0 && m.Protection == 0 && len(m.QoS.SLToVL) == 0 && m.QoS.Arbitration == network.Arbitration{}
+	if m.BringUp == Directly && !plain {
+		return false, errors.New("bring-up=direct installs only LIDs and routes; partitions, an M_Key and QoS need bring-up=mads")
+	}
+	return m.BringUp == Directly || m.BringUp == "" && plain && len(desc.Nodes) > mostNodesByMADs, nil
+}
+
+// manage gives every node its agents, and runs the built-in manager until the fabric is up.
+func (f *Fabric) manage(m Management) error {
+	f.Plane = mgmt.New(f.Net, f.Description, f.adapters)
+	f.Agents, f.management = agent.New(f.Plane), m
+	if m.None {
+		return nil
+	}
+	direct, err := m.installs(f.Description)
+	if err != nil {
+		return err
+	}
+	if !direct {
+		if err := f.StartManagers(m.Options); err != nil {
+			return err
+		}
+		for f.Net.Clock.Step() && f.Sweeping() {
+		}
+		if f.allActive() {
+			return nil
+		}
+		f.StopManagers()
+		m.BringUp = Directly
+		if _, err := m.installs(f.Description); err != nil {
+			return fmt.Errorf("%s has ports over %d hops from its first switch, which no SMP reaches; use a smaller fabric, or leave out partitions, M_Key and QoS", f.Description.Name, mad.MaxHops)
+		}
+	}
+	f.installDirectly()
+	return f.startManagers(m.Options, true)
+}
+
+func (f *Fabric) allActive() bool {
+	for _, l := range f.Description.Links {
+		if f.Net.Port(l.A).State() != wire.PortActive || f.Net.Port(l.B).State() != wire.PortActive {
+			return false
+		}
+	}
+	return true
+}
+
+// StartManagers starts the built-in manager, or one in each part of a fabric that has several.
+func (f *Fabric) StartManagers(opts sm.Options) error { return f.startManagers(opts, false) }
+
+func (f *Fabric) startManagers(opts sm.Options, installed bool) error {
+	if len(f.Managers) > 0 {
+		return errors.New("the built-in subnet manager is running already")
+	}
+	if len(opts.QoS.SLToVL) > 0 && f.Routes.Lanes != nil {
+		return fmt.Errorf("engine %s needs the service levels for its own lanes; leave out sl2vl, or use --engine updn", f.Routes.Engine)
+	}
+	plan := sm.Plan{Fabric: f.Description, Routes: f.Routes, Partitions: f.management.Partitions, Installed: installed}
+	for _, s := range subnets(f.Description) {
+		m := sm.New(f.Plane.Port(s.seat), f.Agents, plan, opts)
+		if err := m.Start(); err != nil {
+			f.StopManagers()
+			return fmt.Errorf("%s already has a subnet manager; stop that first", f.Description.PortName(s.seat))
+		}
+		f.Managers = append(f.Managers, m)
+	}
+	return nil
+}
+
+// StopManagers stops the built-in manager. The fabric goes on as it is, and nothing is repaired.
+func (f *Fabric) StopManagers() {
+	for _, m := range f.Managers {
+		m.Stop()
+	}
+	f.Managers = nil
+}
+
+// Sweeping reports whether the built-in manager is at work.
+func (f *Fabric) Sweeping() bool { return slices.ContainsFunc(f.Managers, (*sm.Manager).Busy) }
+
+// installDirectly does what the manager would by MADs.
+func (f *Fabric) installDirectly() {
+	f.Install(f.Description, f.Routes)
+	lids := f.Routes.LIDs
+	for _, s := range subnets(f.Description) {
+		for _, id := range s.endPorts {
+			var p *network.Port
+			var identity *adapter.Identity
+			if f.Plane != nil {
+				end := f.Plane.Port(id)
+				p, identity = end.Port, end.Identity
+			} else if a := f.adapters[id.Node]; a != nil {
+				p, identity = a.Ports[id.Num-1].Port, &a.Ports[id.Num-1].Identity
+			} else {
+				continue
+			}
+			p.LID, p.LMC, identity.SMLID, identity.SubnetTimeout = lids.Of(id), lids.LMC(id), lids.Of(s.seat), sm.SubnetTimeout
+		}
+	}
+	for _, l := range f.Description.Links {
+		f.Net.Port(l.A).SetState(wire.PortActive)
+		f.Net.Port(l.B).SetState(wire.PortActive)
+	}
+}

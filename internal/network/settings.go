@@ -1,0 +1,92 @@
+package network
+
+import (
+	"slices"
+
+	"github.com/ibfab/ibfab/internal/incident"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// Settings are what management has told a port, in place of the network's [Config].
+type Settings struct {
+	// Lanes is how many are in use, and MTU the most that the neighbour takes.
+	Lanes int
+	MTU   wire.MTU
+	// SLToVL is an adapter's. A switch has [Switch.Lanes].
+	SLToVL      wire.LaneMap
+	Arbitration Arbitration
+
+	// PKeys are the partitions that may pass a switch's port, in the directions that it enforces.
+	PKeys                           []wire.PKey
+	EnforceInbound, EnforceOutbound bool
+
+	Marking Marking
+}
+
+// LaneMaps choose the lane by which a packet leaves a switch.
+type LaneMaps interface {
+	VL(sw topology.NodeID, in, out topology.PortNum, sl wire.SL) wire.VL
+}
+
+// Configure gives a port settings of its own, or with nil the network's again.
+func (p *Port) Configure(s *Settings) {
+	p.settings, p.configured = s, s != nil
+	if s != nil && s.EnforceInbound {
+		p.net.Switch(p.ID.Node).enforcing = true
+	}
+}
+
+// LaneOf returns the lane in which an adapter's port queues a service level.
+func (p *Port) LaneOf(sl wire.SL) wire.VL {
+	if p.configured {
+		return p.settings.SLToVL[sl] % DataLanes
+	}
+	return p.net.LaneOf(sl)
+}
+
+func (p *Port) arbitration() *Arbitration {
+	if p.configured {
+		return &p.settings.Arbitration
+	}
+	return &p.net.Arbitration
+}
+
+func (p *Port) marking() *Marking {
+	if p.configured {
+		return &p.settings.Marking
+	}
+	return &p.net.Marking
+}
+
+// refuses says why a port that is closed or configured does not send a packet of data.
+func (p *Port) refuses(pkt *Packet) incident.Cause {
+	if p.down {
+		return incident.Cause{Reason: incident.LinkDown}
+	}
+	if p.closed {
+		return incident.Because(incident.PortNotActive, p.state, 0)
+	}
+	s, vl := p.settings, pkt.VL
+	if !p.onSwitch {
+		vl = s.SLToVL[pkt.SL]
+	}
+	switch {
+	case int(vl) >= s.Lanes:
+		return incident.Because(incident.NoLane, pkt.SL, vl)
+	case int(pkt.Len) > s.MTU.Bytes():
+		return incident.Because(incident.NeighbourMTU, pkt.Len, s.MTU.Bytes())
+	case s.EnforceOutbound && !slices.ContainsFunc(s.PKeys, pkt.PKey.Admits):
+		return incident.Because(incident.OutboundPartition, pkt.PKey, 0)
+	}
+	return incident.Cause{}
+}
+
+// lets reports whether a packet may come in by a switch's port. A limited member cannot pass for a full one (C18-24).
+func (p *Port) lets(pkt *Packet) bool {
+	if !p.configured || !p.settings.EnforceInbound {
+		return true
+	}
+	keys := p.settings.PKeys
+	return pkt.PKey.Partition() != 0 && (slices.Contains(keys, pkt.PKey) || slices.Contains(keys, pkt.PKey|wire.FullMember))
+}
