@@ -13,9 +13,10 @@ import (
 // creditAccount counts bytes on the wire since a QP began, so a lost request or grant is made good by the next.
 type creditAccount struct {
 	wanted, granted wire.Bytes
-	spent           wire.Bytes // at the sender
-	unanswered      uint8      // requests that have been repeated
-	queued          bool       // at the receiver's port
+	spent           wire.Bytes   // at the sender
+	unanswered      uint8        // requests that have been repeated
+	queued          bool         // at the receiver's port
+	entropy         wire.Entropy // of the latest request, which grants go back by
 }
 
 // grantSize is the most that one grant adds.
@@ -37,7 +38,7 @@ func (qp *QP) hasCredit() bool {
 	}
 	if want := c.spent + backlog; want > c.wanted && (backlog < horizon || want-c.wanted >= horizon/4) {
 		c.wanted = want
-		qp.signal(wire.CreditRequest, want)
+		qp.signal(wire.CreditRequest, want, c.entropy)
 	}
 	if c.starved() && !r.timer.Running() {
 		qp.startTimer()
@@ -45,11 +46,12 @@ func (qp *QP) hasCredit() bool {
 	return !c.starved()
 }
 
-// askAgain repeats a request, in case it or its grants were lost.
+// askAgain repeats a request, in case it or its grants were lost. Their path may be dead, so it takes another.
 func (qp *QP) askAgain() {
 	c := &qp.flow.credit
 	c.unanswered++
-	qp.signal(wire.CreditRequest, c.wanted)
+	c.entropy = qp.flow.spray.Next()
+	qp.signal(wire.CreditRequest, c.wanted, c.entropy)
 	qp.startTimer()
 }
 
@@ -59,11 +61,12 @@ func (qp *QP) receiveGrant(credit wire.Credit) {
 	qp.wake()
 }
 
-func (qp *QP) receiveCreditRequest(credit wire.Credit) {
+func (qp *QP) receiveCreditRequest(credit wire.Credit, entropy wire.Entropy) {
 	c := &qp.flow.grants
+	c.entropy = entropy
 	wanted := credit.Advance(c.wanted)
 	if wanted == c.wanted {
-		qp.signal(wire.CreditGrant, c.granted)
+		qp.signal(wire.CreditGrant, c.granted, c.entropy)
 	}
 	if c.wanted = wanted; c.granted < wanted && !c.queued {
 		c.queued = true
@@ -101,7 +104,7 @@ func (g *grantor) Fire() {
 		c := &qp.flow.grants
 		n := min(c.wanted-c.granted, grantSize)
 		c.granted += n
-		qp.signal(wire.CreditGrant, c.granted)
+		qp.signal(wire.CreditGrant, c.granted, c.entropy)
 		if c.queued = c.granted < c.wanted; c.queued {
 			g.waiting.Push(qp)
 		}

@@ -130,7 +130,7 @@ func (qp *QP) observeAck(pkt *network.Packet, prompt, end transport.Seq) {
 func (qp *QP) receiveSignal(pkt *network.Packet) {
 	switch pkt.Opcode {
 	case wire.CreditRequest:
-		qp.receiveCreditRequest(pkt.Credit)
+		qp.receiveCreditRequest(pkt.Credit, pkt.Entropy)
 	case wire.CreditGrant:
 		qp.receiveGrant(pkt.Credit)
 	default:
@@ -142,13 +142,13 @@ func (qp *QP) receiveSignal(pkt *network.Packet) {
 func (qp *QP) notify() {
 	if f := qp.flow; f.Notifies && qp.now() >= f.nextCNP {
 		f.nextCNP = qp.now() + f.NotifyEvery
-		qp.signal(wire.CNP, 0)
+		qp.signal(wire.CNP, 0, qp.entropy)
 	}
 }
 
-func (qp *QP) signal(op wire.Opcode, credit wire.Bytes) {
+func (qp *QP) signal(op wire.Opcode, credit wire.Bytes, entropy wire.Entropy) {
 	pkt := qp.newPacket(op, 0)
-	pkt.Opcode, pkt.Credit = op, wire.Credit(credit)
+	pkt.Opcode, pkt.Credit, pkt.Entropy = op, wire.Credit(credit), entropy
 	qp.send(pkt)
 }
 

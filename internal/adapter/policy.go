@@ -61,7 +61,7 @@ func (qp *QP) Follow(policy *Policy, path congestion.Path) {
 	}
 	qp.entropy = wire.Entropy(qp.adapter.net.Rand.Uint32())
 	f.spray.First, f.spray.Count = qp.entropy, max(1, policy.Entropies)
-	f.credit = creditAccount{wanted: policy.FirstCredit, granted: policy.FirstCredit}
+	f.credit = creditAccount{wanted: policy.FirstCredit, granted: policy.FirstCredit, entropy: qp.entropy}
 	f.grants = f.credit
 	if p := qp.adapter.Pipeline; p != nil {
 		p.Load(&f.context)
