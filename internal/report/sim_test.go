@@ -43,7 +43,7 @@ func threeNetworks() []*sim.Run {
 	var runs []*sim.Run
 	for _, network := range []string{"ib", "roce:cc=hpcc,pfc=off,mtu=1024", "ue"} {
 		r := madeUpRun("fattree:hosts=1024,radix=16", network)
-		r.Probes = &sim.Probes{Count: 1000, Completed: 1000, Latency: sim.Percentiles[sim.Micros]{P50: 2, P99: 13.5, Max: 20}}
+		r.Probes = &sim.Probes{Count: 1000, Completed: 1000, Latency: sim.Percentiles[sim.Micros]{P50: 2, P99: 13.5, P999: 18, Max: 20}}
 		r.Parameters.Traffic = append(r.Parameters.Traffic, described("load.cm"))
 		r.Parameters.Faults = []traffic.Description{described("loss", "port", "leaf0:5", "rate", "1%", "at", "0", "for", "2us")}
 		runs = append(runs, r)

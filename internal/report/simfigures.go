@@ -100,6 +100,7 @@ func (p *simPage) probeFigures() []figure {
 		{"Probe latency, one way, µs", nil},
 		latency("  p50", func(l sim.Percentiles[sim.Micros]) sim.Micros { return l.P50 }),
 		latency("  p99", func(l sim.Percentiles[sim.Micros]) sim.Micros { return l.P99 }),
+		latency("  p99.9", func(l sim.Percentiles[sim.Micros]) sim.Micros { return l.P999 }),
 		latency("  max", func(l sim.Percentiles[sim.Micros]) sim.Micros { return l.Max }),
 	}
 }
