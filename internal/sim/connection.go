@@ -26,15 +26,20 @@ var connecting = [...]adapter.AttrMask{
 }
 
 // connect makes a connection, which takes no time. It fails without a route, or if an adapter has no QP left.
+// A route that a fault has taken may come back, so that is left to the transport's retries.
 func (b *testbed) connect(from, to traffic.Rank, sl wire.SL) (*connection, error) {
-	if err := b.trace(from, to); err != nil {
+	routed := b
+	err := b.trace(from, to)
+	if err != nil && b.healthy != nil {
+		routed, err = b.healthy, b.healthy.trace(from, to)
+	}
+	if err != nil {
 		return nil, err
 	}
 	c := &connection{}
 	c.near, c.far = end{node: &b.nodes[from], peer: &c.far}, end{node: &b.nodes[to], peer: &c.near}
 	for _, e := range c.ends() {
 		e.sends.Capacity, e.recvs.Capacity = adapter.MaxWRs, adapter.MaxWRs
-		var err error
 		e.qp, err = e.node.pd.CreateQP(adapter.QPConfig{
 			Service: wire.RC, SendCQ: e.node.cq, RecvCQ: e.node.cq, SendQueue: &e.sends, RecvQueue: &e.recvs,
 		})
@@ -43,7 +48,7 @@ func (b *testbed) connect(from, to traffic.Rank, sl wire.SL) (*connection, error
 			return nil, err
 		}
 	}
-	rtt := b.roundTrip(b.site, b.out, b.back)
+	rtt := b.roundTrip(b.site, routed.out, routed.back)
 	for _, e := range c.ends() {
 		port, peer := e.node.port, e.peer.node.port
 		attr := adapter.QPAttr{

@@ -105,9 +105,9 @@ func readSlow(p *param.Set) effect {
 	return func(b *testbed, port *network.Port, begin bool) {
 		if begin {
 			b.health.rates[port] = port.Rate()
-			port.SetRate(min(rate, port.Rate()))
+			b.health.setRate(port, min(rate, port.Rate()))
 		} else {
-			port.SetRate(b.health.rates[port])
+			b.health.setRate(port, b.health.rates[port])
 		}
 	}
 }
@@ -148,10 +148,30 @@ type health struct {
 	rates   map[*network.Port]topology.Rate // before they were slowed
 	down    map[*topology.Link]int          // by so many faults
 	changed bool                            // since the last routes
+	earlier map[*network.Port]usage         // up to the last change of rate
+}
+
+// usage is what a port has sent, and how long that took.
+type usage struct {
+	bytes uint64
+	busy  event.Time
+}
+
+func (h *health) setRate(p *network.Port, r topology.Rate) {
+	for _, end := range []*network.Port{p, p.Peer()} {
+		h.earlier[end] = usage{end.Sent.Bytes, h.busy(end)}
+	}
+	p.SetRate(r)
+}
+
+// busy returns for how long a port has been sending.
+func (h *health) busy(p *network.Port) event.Time {
+	earlier := h.earlier[p]
+	return earlier.busy + event.Transfer(int64(p.Sent.Bytes-earlier.bytes), int64(p.Rate()))
 }
 
 func (b *testbed) schedule(faults []fault) {
-	b.health = health{rates: map[*network.Port]topology.Rate{}, down: map[*topology.Link]int{}}
+	b.health = health{rates: map[*network.Port]topology.Rate{}, down: map[*topology.Link]int{}, earlier: map[*network.Port]usage{}}
 	for _, f := range faults {
 		turn := func(begin bool) event.Func {
 			return func() {

@@ -13,7 +13,6 @@ import (
 // job runs a workload. Each flow has connections of its own while it lasts.
 type job struct {
 	*testbed
-	healthy  *testbed // a twin that no fault befalls, or nil if there are none: slowdowns count the faults in
 	flows    []flow
 	triggers []trigger
 	timed    []*flow // those that have yet to start at a time of their own, in order
@@ -73,6 +72,7 @@ func (j *job) run() {
 	for i := range j.flows {
 		total += float64(j.flows[i].Size)
 	}
+	j.began = j.timed[0].Start
 	j.Fire()
 	j.runUntil(&j.done, total)
 }
@@ -123,7 +123,7 @@ func (j *job) start(f *flow) {
 		t.write(c, share)
 		rest -= share
 	}
-	alone := j.testbed
+	alone := j.testbed // A slowdown counts the faults in.
 	if j.healthy != nil && j.healthy.trace(f.From, f.To) == nil {
 		alone = j.healthy
 	}

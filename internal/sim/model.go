@@ -86,7 +86,9 @@ func (m *model) read(p *param.Set, f family, s *site) {
 	m.readLanes(p, s)
 	m.readLookahead(p, s)
 
-	m.qps = p.Int("qps", 1, 1, 256, "the QPs that share each flow, each on a path of its own")
+	if len(s.traffic) > 0 { // A perftest pattern has no flows, and its own QPs.
+		m.qps = p.Int("qps", 1, 1, 256, "the QPs that share each flow, each on a path of its own")
+	}
 	timeout = p.Time("timeout", event.Span(ackTimeout(min(timeout, param.MaxTime/2)).Duration()), event.Microsecond, "the wait for an ACK, rounded up to 4.096 µs times a power of two")
 	m.timeout = ackTimeout(timeout)
 }

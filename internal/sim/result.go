@@ -129,7 +129,7 @@ type Depths struct {
 type Link struct {
 	From string `json:"from"`
 	To   string `json:"to"`
-	// Utilisation is the share of the run in which it was sending.
+	// Utilisation is the share of the run, from the first start, in which it was sending.
 	Utilisation float64    `json:"utilisation"`
 	PeakQueue   wire.Bytes `json:"peak_queue_bytes"`
 	// Blocked is the time that it was paused or waited for credits.

@@ -150,20 +150,19 @@ func (p *Plan) Run(progress func(Progress)) (*Run, error) {
 
 func (p *Plan) runOn(b *testbed) (*Run, error) {
 	r := p.Describe()
-	b.schedule(p.faults)
+	if b.schedule(p.faults); len(p.faults) > 0 {
+		b.healthy = newTestbed(p.site, p.model, p.seed)
+	}
 	var sample message
 	if p.perftest != nil {
 		p.perftest.run(b, r)
 		sample = p.perftest.sample()
 	} else {
 		w, err := p.workload()
-		if err != nil {
-			return nil, err
+		if err != nil { // Only the first seed's was checked.
+			return nil, fmt.Errorf("with seed %d: %w", p.seed, err)
 		}
 		j := newJob(b, w)
-		if len(p.faults) > 0 {
-			j.healthy = newTestbed(p.site, p.model, p.seed)
-		}
 		j.run()
 		j.summarise(r, p.study.KeepFlows)
 		sample = j.sample()

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +40,7 @@ func TestBadStudies(t *testing.T) {
 		"the link already has such a fault at that time":  {faults: "loss:port=host0 loss:port=leaf0:1,at=1ms"},
 		"there is no traffic":                             {traffic: " "},
 		"takes no other traffic":                          {traffic: "permutation write_lat"},
+		`there is no parameter "qps" here`:                {network: "ib:qps=4", traffic: "write_bw"},
 		"from and to are the same rank":                   {traffic: "read_lat:from=2,to=2"},
 		"to: 8 is out of range":                           {traffic: "write_bw:to=8"},
 		"traffic needs two adapters with cables":          {hosts: "host3"},
@@ -121,4 +123,47 @@ func TestEventsWithoutDeliveryAreALivelock(t *testing.T) {
 	if stuck := must(p.runOn(b)).Stuck; stuck == nil || !strings.HasPrefix(stuck.Cause, "livelock") || stuck.Count != 1 {
 		t.Errorf("got %+v", stuck)
 	}
+}
+
+func TestFlowBegunInAnOutageOutlastsIt(t *testing.T) {
+	for _, network := range Networks() {
+		for _, traffic := range []string{"flow:size=8K,start=5us", "flow:size=8K,start=5us,from=7", "write_lat:iters=1"} {
+			setup{network: network, traffic: traffic, faults: "down:port=host0,at=1us,for=20us,reroute=0"}.finish(t)
+		}
+	}
+}
+
+func TestUtilisationIsOfTheTimeWithTraffic(t *testing.T) {
+	for _, s := range []setup{
+		{traffic: "flow:size=10MB,start=1s"},
+		{traffic: "flow:size=10MB", faults: "slow:port=host0,for=400us"},
+	} {
+		near(t, s.traffic+" "+s.faults, s.finish(t).HottestLinks[0].Utilisation, 1, 0.01)
+	}
+	// The links are busy for 20 µs at their full rate, and then for 80 µs at a quarter of it.
+	r := setup{traffic: "flow flow:start=420us", faults: "slow:port=host0,at=100us"}.finish(t)
+	near(t, "slowed halfway", r.HottestLinks[0].Utilisation, 0.2, 0.02)
+}
+
+func TestStuckRunBlamesAShortTimeout(t *testing.T) {
+	const blame = "raise the network's timeout"
+	for fault, want := range map[string]bool{"slow:port=host7,rate=100M": true, "loss:port=host7,rate=100%": false} {
+		if stuck := (setup{network: "ue", traffic: "flow", faults: fault}).run(t).Stuck; stuck == nil || strings.Contains(stuck.Cause, blame) != want {
+			t.Errorf("%s: got %+v", fault, stuck)
+		}
+	}
+}
+
+func TestSeedWithoutFlowsIsNamed(t *testing.T) {
+	study := must(setup{traffic: "poisson:duration=200ns"}.study())
+	study.Seeds = []uint64{1, 2, 3, 4, 5, 6, 7, 8}
+	for _, p := range must(study.Plans()) {
+		if _, err := p.Run(nil); err != nil {
+			if want := fmt.Sprintf("with seed %d: the traffic has no flows", p.seed); !strings.HasPrefix(err.Error(), want) {
+				t.Errorf("got %q, want %q", err, want)
+			}
+			return
+		}
+	}
+	t.Error("every seed has flows")
 }

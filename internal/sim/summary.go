@@ -144,7 +144,7 @@ func (b *testbed) summarise(r *Run) {
 			p := &ports[i]
 			r.Marks, r.Trims, r.Pauses = r.Marks+p.Congestion.Marks, r.Trims+p.Congestion.Trims, r.Pauses+p.Congestion.Pauses
 			if r.Queue.Max = max(r.Queue.Max, p.PeakQueue()); p.Sent.Bytes > 0 {
-				at, _ := slices.BinarySearchFunc(hottest, p, func(a, b *network.Port) int { return cmp.Or(hotter(a, b), -1) })
+				at, _ := slices.BinarySearchFunc(hottest, p, func(x, y *network.Port) int { return cmp.Or(b.health.hotter(x, y), -1) })
 				hottest = slices.Insert(hottest, at, p)[:min(len(hottest)+1, hottestLinks)]
 			}
 		}
@@ -154,24 +154,24 @@ func (b *testbed) summarise(r *Run) {
 	for _, p := range hottest {
 		c := p.Congestion
 		r.HottestLinks = append(r.HottestLinks, Link{
-			From: b.desc.PortName(p.ID), To: b.desc.PortName(p.Peer().ID), Utilisation: min(1, float64(busy(p))/float64(b.clock.Now())),
-			PeakQueue: p.PeakQueue(), Blocked: micros(p.Blocked()), Marks: c.Marks, Trims: c.Trims, Pauses: c.Pauses,
+			From: b.desc.PortName(p.ID), To: b.desc.PortName(p.Peer().ID),
+			Utilisation: min(1, float64(b.health.busy(p))/float64(b.clock.Now()-b.began)),
+			PeakQueue:   p.PeakQueue(), Blocked: micros(p.Blocked()), Marks: c.Marks, Trims: c.Trims, Pauses: c.Pauses,
 		})
 	}
 	if r.Stuck != nil {
-		b.explain(r.Stuck)
+		b.explain(r)
 	}
 }
 
-func busy(p *network.Port) event.Time { return event.Transfer(int64(p.Sent.Bytes), int64(p.Rate())) }
-
 // hotter orders links by the time that they were busy, and then by their queues.
-func hotter(a, b *network.Port) int {
-	return cmp.Or(cmp.Compare(busy(b), busy(a)), cmp.Compare(b.PeakQueue(), a.PeakQueue()))
+func (h *health) hotter(a, b *network.Port) int {
+	return cmp.Or(cmp.Compare(h.busy(b), h.busy(a)), cmp.Compare(b.PeakQueue(), a.PeakQueue()))
 }
 
 // explain says why a run stopped.
-func (b *testbed) explain(s *Stuck) {
+func (b *testbed) explain(r *Run) {
+	s := r.Stuck
 	if b.livelocked {
 		s.Cause = "livelock: packets keep moving, and none is delivered"
 		return
@@ -188,6 +188,8 @@ func (b *testbed) explain(s *Stuck) {
 		s.Cause = "PFC deadlock: a cycle of paused buffers"
 	case len(jam) > 0:
 		s.Cause = s.Buffers[len(jam)-1].To + " takes no packets, and the buffers before it are full"
+	case r.Drops == 0 && r.Timeouts > 0:
+		s.Cause = "flows have failed with nothing lost, as their ACKs came too late; raise the network's timeout"
 	default:
 		s.Cause = "flows have failed"
 	}

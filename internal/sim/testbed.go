@@ -26,6 +26,8 @@ type testbed struct {
 	progress   func(Progress)
 	livelocked bool // it was stopped with events left
 	health     health
+	healthy    *testbed   // a twin that no fault befalls, or nil if there are none
+	began      event.Time // when the traffic did
 	inline     []byte
 	out, back  network.Route // of the latest connection
 }
