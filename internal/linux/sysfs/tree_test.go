@@ -41,6 +41,7 @@ func TestFilesReadAsTheKernelsDoAndFollowThePort(t *testing.T) {
 	expect("ports/1/lid", "0x2")
 
 	f.Hosts[1].Devices[0].Ports[0].SetState(wire.PortInitializing)
+	f.Hosts[1].Devices[0].Ports[0].LID = 0
 	expect("ports/1/lid", "0x0")
 	expect("ports/1/state", "2: INIT")
 }
