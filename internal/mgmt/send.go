@@ -62,7 +62,7 @@ func (p *Port) sendByLID(to *Address, m mad.MAD) {
 		return
 	}
 	pkt := p.newPacket(m)
-	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = to.LID, wire.LID(to.PathBits), to.SL, to.Global
+	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = to.LID, wire.LID(to.PathBits), to.SL&wire.MaxSL, to.Global
 	if !m.Class().IsSubnet() {
 		pkt.SrcQP, pkt.DestQP, pkt.QKey, pkt.PKey = wire.GeneralQPN, to.QPN&wire.MaxQPN, to.QKey, p.PKey(int(to.PKeyIndex))
 	}
