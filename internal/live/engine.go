@@ -46,13 +46,14 @@ type Engine struct {
 	running bool // a background runner is on its way
 	stopped bool
 	capture *Capture
+	waiters []*waiter
 
 	alarm    *time.Timer
 	alarmSet bool
 	alarmAt  event.Wall
 }
 
-// Start builds a fabric whose ports are Active.
+// Start builds a fabric whose ports are Active, unless it is to have no manager.
 func Start(desc *topology.Fabric, opts Options) (*Engine, error) {
 	var seed fabric.Seed
 	if opts.Seed != nil {
@@ -117,7 +118,11 @@ func (e *Engine) step() (more bool) {
 		return false
 	}
 	clock := e.Net.Clock
-	if !clock.Run(budget) {
+	idle := clock.Run(budget)
+	if len(e.waiters) > 0 {
+		e.wake()
+	}
+	if !idle {
 		return e.waiting.Load() == 0
 	}
 	if clock.Now() > rewindAt {
@@ -158,6 +163,7 @@ func (e *Engine) Stop() error {
 	e.Lock()
 	defer e.Unlock()
 	e.stopped = true
+	e.dismiss()
 	if e.alarm != nil {
 		e.alarm.Stop()
 	}
