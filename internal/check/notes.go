@@ -9,6 +9,9 @@ import (
 	"github.com/ibfab/ibfab/topology"
 )
 
+// PartitionNote is the kind to give the flaws of a partitions.conf, which are not those of the fabric's own file.
+const PartitionNote topology.NoteKind = "partitions"
+
 // noteFindings reports what the reader found wrong with its file.
 func noteFindings(f *topology.Fabric) []Finding {
 	var kinds []topology.NoteKind
@@ -33,6 +36,8 @@ func noteFindings(f *topology.Fabric) []Finding {
 			summary, remedy = "the file is incomplete in "+places, "check a whole dump: the figures cover only what this one holds"
 		case topology.NameMap:
 			summary, remedy = "the node-name map is flawed in "+places, "mend the map; only names are affected"
+		case PartitionNote:
+			summary, remedy = "the partitions file is flawed in "+places, "mend it, or ports may lack the keys and groups that were meant for them"
 		case topology.Assumed:
 			severity, summary = Info, "a default stands in for what the file does not say, in "+places
 			remedy = "if it matters, check the output of ibnetdiscover, which says more"

@@ -21,7 +21,7 @@ func checkCommand() *cobra.Command {
 			"  ibfab check fattree:hosts=128,radix=16 --without spine0\n  ibfab check today.txt --against yesterday.txt",
 		Args: atMostOneFabric,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := oneStdin(fabricArg(args), against, flags.routes, flags.nameMap); err != nil {
+			if err := flags.oneStdin(fabricArg(args), against); err != nil {
 				return err
 			}
 			desc, routing, err := flags.load(fabricArg(args))

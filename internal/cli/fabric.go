@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/mgmt/partition"
 	"github.com/ibfab/ibfab/internal/routing"
 	"github.com/ibfab/ibfab/internal/routing/lft"
 	"github.com/ibfab/ibfab/topology"
@@ -22,6 +23,9 @@ type fabricFlags struct {
 	engine, routes, hostType, nameMap string
 	lmc                               uint8
 	without                           []string
+	partitionFile                     string
+	// partitions are what load has read from that, or nil.
+	partitions *partition.Table
 	// applyNames keeps the map for a second fabric, since a pipe can be read only once.
 	applyNames func(*topology.Fabric) error
 }
@@ -31,6 +35,12 @@ func (o *fabricFlags) addTo(cmd *cobra.Command) {
 	f.StringVar(&o.engine, "engine", "", "the routing `engine`: "+list(routing.Engines())+" (default auto)")
 	f.Uint8Var(&o.lmc, "lmc", 0, "give each adapter port 2^`n` LIDs, and as many paths")
 	f.StringVar(&o.routes, "routes", "", "take a real cluster's tables from a `file`: dump_fts, ibroute, or OpenSM's dumps")
+	f.Func("partitions", "take P_Keys and multicast groups from a `file` in the format of OpenSM's partitions.conf", func(name string) error {
+		if o.partitionFile = name; name == "" { // An unset variable in a script must not open the fabric to all.
+			return errors.New("give a file, or leave the flag out")
+		}
+		return nil
+	})
 	f.StringArrayVar(&o.without, "without", nil, "let a `port` or a switch fail; may be repeated")
 	f.StringVar(&o.hostType, "host-type", "", "give the hosts the GPUs and NVLink of a `type` such as dgx-h100")
 	f.StringVar(&o.nameMap, "node-name-map", "", "name nodes by the GUIDs in a `file`")
@@ -45,7 +55,7 @@ func (o *fabricFlags) load(spec string) (*topology.Fabric, fabric.Routing, error
 	case o.routes != "" && (o.engine != "" || o.lmc != 0):
 		return nil, r, errors.New("--routes gives the tables that --engine and --lmc would make; use one or the other")
 	}
-	if err := oneStdin(spec, o.routes, o.nameMap); err != nil {
+	if err := o.oneStdin(spec); err != nil {
 		return nil, r, err
 	}
 	desc, err := o.describe(spec)
@@ -58,6 +68,9 @@ func (o *fabricFlags) load(spec string) (*topology.Fabric, fabric.Routing, error
 			}
 			return err
 		})
+	}
+	if err == nil && o.partitionFile != "" {
+		err = o.readPartitions(desc)
 	}
 	return desc, r, err
 }
@@ -84,8 +97,9 @@ func (o *fabricFlags) rename(desc *topology.Fabric) error {
 	})
 }
 
-// oneStdin refuses a second "-", which would find standard input used up.
-func oneStdin(files ...string) error {
+// oneStdin refuses a second "-" among the flags' files and a command's own, which would find standard input used up.
+func (o *fabricFlags) oneStdin(own ...string) error {
+	files := append([]string{o.routes, o.nameMap, o.partitionFile}, own...)
 	if i := slices.Index(files, "-"); i >= 0 && slices.Contains(files[i+1:], "-") {
 		return errors.New(`only one file can be "-", standard input; give the path of the other`)
 	}

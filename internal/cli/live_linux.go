@@ -23,8 +23,23 @@ func runRole() { daemon.RunRole() }
 
 func liveCommands() []*cobra.Command {
 	return []*cobra.Command{
-		runCommand(), pairCommand(), upCommand(), statusCommand(), execCommand(), addrCommand(), downCommand(), doctorCommand(),
+		runCommand(), pairCommand(), upCommand(), statusCommand(), execCommand(), addrCommand(),
+		linkCommand(), downCommand(), doctorCommand(),
 	}
+}
+
+// commandGroup completes a command that only holds others. Without one of them it fails, so that no script takes it for done.
+func commandGroup(group *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, cmd := range commands {
+		group.AddCommand(cmd)
+		names = append(names, cmd.Name())
+	}
+	group.Args, group.FParseErrWhitelist.UnknownFlags = cobra.ArbitraryArgs, true
+	group.RunE = func(*cobra.Command, []string) error {
+		return usageError(group, fmt.Errorf("%s takes one of %s first", group.Name(), list(names)))
+	}
+	return group
 }
 
 // nameFlag is --name, which picks one of several fabrics.
@@ -50,10 +65,10 @@ func (n *nameFlag) dial() (*control.Client, error) {
 type startFlags struct {
 	nameFlag
 	fabricFlags
-	cmd                      *cobra.Command
-	fabric, pcap, deviceName string
-	seed                     uint64
-	addrs                    []string
+	cmd                               *cobra.Command
+	fabric, pcap, deviceName, manager string
+	seed                              uint64
+	addrs                             []string
 }
 
 func (s *startFlags) addTo(cmd *cobra.Command) {
@@ -62,6 +77,7 @@ func (s *startFlags) addTo(cmd *cobra.Command) {
 	s.fabricFlags.addTo(cmd)
 	f := cmd.Flags()
 	f.StringVarP(&s.fabric, "fabric", "f", "small", "a preset such as fattree:hosts=128, a YAML `file` or a dump, or - for standard input")
+	f.StringVar(&s.manager, "sm", builtinManager, "the subnet `manager`: none, builtin, or builtin with options, as in builtin:priority=3")
 	f.StringVar(&s.pcap, "pcap", "", "write every packet to a `file` that Wireshark reads")
 	f.Uint64Var(&s.seed, "seed", 0, "make keys and QP numbers repeatable, from a `number`")
 	f.StringVar(&s.deviceName, "device-name", "", "name each host's devices by a `pattern` such as mlx5_%d")
@@ -69,6 +85,10 @@ func (s *startFlags) addTo(cmd *cobra.Command) {
 }
 
 func (s *startFlags) config() (daemon.Config, error) {
+	management, err := readManagement(s.manager)
+	if err != nil {
+		return daemon.Config{}, err
+	}
 	desc, routes, err := s.load(s.fabric)
 	if err != nil {
 		return daemon.Config{}, err
@@ -92,7 +112,8 @@ func (s *startFlags) config() (daemon.Config, error) {
 			return daemon.Config{}, fmt.Errorf("--addr %s: %w", choice, err)
 		}
 	}
-	config := daemon.Config{Name: s.name(), Description: desc, Routing: routes, Capture: s.pcap}
+	management.Partitions = s.partitions
+	config := daemon.Config{Name: s.name(), Description: desc, Routing: routes, Management: management, Capture: s.pcap}
 	if s.cmd.Flags().Changed("seed") {
 		config.Seed = &s.seed
 	}

@@ -44,6 +44,7 @@ func (o *simFlags) addTo(cmd *cobra.Command) {
 	f.StringVar(&o.csv, "csv", "", "write a row for each flow to a `file`, or with - in place of the table")
 	f.BoolVar(&o.parameters, "parameters", false, "run nothing, and list every parameter with its value and meaning")
 	o.fabricFlags.addTo(cmd)
+	f.Lookup("partitions").Hidden = true // It is only there to be refused with a reason.
 	// The help would show these as lists, in brackets that nobody should type.
 	f.Lookup("network").DefValue, f.Lookup("traffic").DefValue = o.networks[0], s.Traffic[0]
 }
@@ -68,6 +69,8 @@ func (o *simFlags) check(cmd *cobra.Command, args []string) error {
 		return errors.New("--parameters runs nothing, so --csv has no flows to write; leave out one")
 	case o.csv != "" && perftest >= 0:
 		return fmt.Errorf("%q has no flows for --csv to write; --json has its table", o.study.Traffic[perftest])
+	case o.partitionFile != "":
+		return errors.New("a simulation has no partitions, and would run flows that --partitions forbids; leave it out, and keep the job within one with --hosts")
 	case o.routes == "-" && len(o.fabrics) > 1:
 		return errors.New("--routes is read for each fabric, and standard input only once; give its path")
 	}
@@ -85,11 +88,11 @@ func (o *simFlags) loadStudy(args []string) error {
 	if len(fabrics) == 0 {
 		fabrics = []string{fabricArg(args)}
 	}
-	files := slices.Concat(fabrics, s.Traffic, []string{o.routes, o.nameMap})
+	files := slices.Concat(fabrics, s.Traffic)
 	for _, spec := range s.Traffic {
 		files = append(files, param.Parse(spec).Text("sizes", "", ""))
 	}
-	if err := oneStdin(files...); err != nil {
+	if err := o.oneStdin(files...); err != nil {
 		return err
 	}
 	for _, spec := range fabrics {

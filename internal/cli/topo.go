@@ -16,6 +16,7 @@ import (
 const (
 	billFormat       topology.Format = "bom"
 	discoveredFormat topology.Format = "ibnetdiscover"
+	yamlFormat       topology.Format = "yaml"
 )
 
 type topoFlags struct {
@@ -38,8 +39,10 @@ func topoCommand() *cobra.Command {
 				return usageError(cmd, errors.New("--prices goes with --to bom"))
 			case o.asJSON && format != "" && format != billFormat:
 				return usageError(cmd, fmt.Errorf("--json and --to %s are two formats", format))
+			case o.partitionFile != "" && format == yamlFormat:
+				return usageError(cmd, errors.New("a YAML description holds no partitions, so they would be lost; give --partitions to the command that reads it"))
 			}
-			if err := oneStdin(fabricArg(args), o.prices, o.routes, o.nameMap); err != nil {
+			if err := o.oneStdin(fabricArg(args), o.prices); err != nil {
 				return err
 			}
 			desc, choice, err := o.load(fabricArg(args))

@@ -13,9 +13,10 @@ import (
 func upCommand() *cobra.Command {
 	var start startFlags
 	cmd := &cobra.Command{
-		Use:     "up",
-		Short:   "Start a fabric that stays until `ibfab down`",
-		Long:    "Up starts a fabric in the background, and returns once its ports are Active.",
+		Use:   "up",
+		Short: "Start a fabric that stays until `ibfab down`",
+		Long: "Up starts a fabric in the background, and returns once its ports are Active.\n" +
+			"With --sm none they stay Initializing until a subnet manager is started.",
 		Example: "  ibfab up\n  ibfab up --name big -f fattree:hosts=1024,radix=16",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -3,6 +3,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -15,10 +16,16 @@ import (
 	"github.com/ibfab/ibfab/internal/linux/proc"
 	"github.com/ibfab/ibfab/internal/linux/trap"
 	"github.com/ibfab/ibfab/internal/live/rundir"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
 )
 
 // ErrNotUp says that no fabric of that name is running.
 var ErrNotUp = errors.New("is not up")
+
+// Unsettled is the error of a change that was made, and that the subnet manager has not got through.
+type Unsettled string
+
+func (u Unsettled) Error() string { return string(u) }
 
 // Client is a connection to a fabric, good for one request.
 type Client struct {
@@ -85,6 +92,8 @@ func (c *Client) reply() (r Reply, err error) {
 		return r, fmt.Errorf("fabric %q has ended unexpectedly", c.name)
 	case r.ExecError != nil:
 		return r, r.ExecError
+	case r.Unsettled:
+		return r, Unsettled(r.Error)
 	case r.Error != "":
 		return r, errors.New(r.Error)
 	}
@@ -103,6 +112,28 @@ func (c *Client) Addr(host string) (netip.Addr, error) {
 	defer c.Close()
 	r, err := c.ask(Request{Verb: GetAddr, Host: host})
 	return r.Addr, err
+}
+
+// ChangeLinks returns the links once the change is in effect.
+func (c *Client) ChangeLinks(request LinkRequest) ([]LinkStatus, error) {
+	defer c.Close()
+	r, err := c.ask(Request{Verb: ChangeLinks, Links: request})
+	return r.Links, err
+}
+
+// StartManager starts the built-in subnet manager, as it last ran if opts is nil.
+// It returns all the fabric's managers once that one is master or standby.
+func (c *Client) StartManager(opts *sm.Options) ([]ManagerStatus, error) {
+	defer c.Close()
+	r, err := c.ask(Request{Verb: StartManager, Manager: *cmp.Or(opts, new(sm.Options)), KeepOptions: opts == nil})
+	return r.Managers, err
+}
+
+// StopManager stops the built-in subnet manager, and returns the managers that are left.
+func (c *Client) StopManager() ([]ManagerStatus, error) {
+	defer c.Close()
+	r, err := c.ask(Request{Verb: StopManager})
+	return r.Managers, err
 }
 
 // Stop ends the fabric and its programs, and returns once their files are gone.

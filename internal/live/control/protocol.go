@@ -12,15 +12,18 @@ import (
 	"encoding/gob"
 	"net"
 	"net/netip"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ibfab/ibfab/internal/linux/proc"
 	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
+	"github.com/ibfab/ibfab/topology"
 )
 
 // Version changes when an older client or fabric would misunderstand a newer.
-const Version = 2
+const Version = 3
 
 // Hello introduces a fabric.
 type Hello struct {
@@ -39,6 +42,9 @@ const (
 	GetAddr
 	Run
 	Stop
+	ChangeLinks
+	StartManager
+	StopManager
 )
 
 // Request is what a client asks.
@@ -53,6 +59,34 @@ type Request struct {
 	Terminal bool
 	// AwaitListen asks for a reply when the program listens on a TCP socket.
 	AwaitListen bool
+
+	Links LinkRequest
+	// Manager has the options for StartManager, unless it is to run as it last did.
+	Manager     sm.Options
+	KeepOptions bool
+}
+
+// LinkAction is what is done to a cable.
+type LinkAction uint8
+
+// The actions.
+const (
+	Unplug LinkAction = iota + 1
+	Restore
+	Degrade
+	Flap
+)
+
+// LinkRequest changes the cables in some ports and switches. Closing the connection ends a flap, with its links up.
+type LinkRequest struct {
+	Action LinkAction
+	Names  []string
+	// Speed and Width are as for [fabric.Degrade].
+	Speed topology.Speed
+	Width topology.Width
+	// A flap has its links down Count times, for a Period each, and up for as long in between.
+	Period time.Duration
+	Count  int
 }
 
 // Step is a moment in a program's life.
@@ -72,11 +106,16 @@ type Reply struct {
 	Error     string
 	ExecError *trap.ExecError
 
-	Status *Status
-	Addr   netip.Addr
-	Step   Step
-	Socket proc.TCPSocket
-	Exit   unix.WaitStatus
+	// Unsettled says that the request was good, and that Error is about its outcome.
+	Unsettled bool
+
+	Status   *Status
+	Links    []LinkStatus
+	Managers []ManagerStatus
+	Addr     netip.Addr
+	Step     Step
+	Socket   proc.TCPSocket
+	Exit     unix.WaitStatus
 }
 
 // Signal asks for a signal to be passed to a program that has started. Closing the connection kills it.

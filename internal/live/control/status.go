@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/mgmt/mad"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -17,7 +18,8 @@ type Status struct {
 	PID      proc.PID `json:"pid"`
 	Switches int      `json:"switches"`
 	Links    int      `json:"links"`
-	// Engine made the routes, and Why says why they were assumed.
+	// Engine made the routes that are in force, and Why says why they were assumed.
+	// Without the built-in manager as master it is one of [NoRoutes], [ExternalRoutes] and [StaleRoutes].
 	Engine string `json:"engine"`
 	Why    string `json:"why"`
 	// OpenDevices counts the contexts that programs have open.
@@ -25,7 +27,39 @@ type Status struct {
 	Hosts       []HostStatus    `json:"hosts"`
 	Programs    []ProgramStatus `json:"programs"`
 	Incidents   []IncidentCount `json:"incidents"`
+	// Managers has the masters first.
+	Managers []ManagerStatus `json:"subnet_managers"`
+	// UnwellLinks are those of no host that are not [LinkState.Well].
+	UnwellLinks []LinkStatus `json:"unwell_links"`
 }
+
+// The routes that no engine of ibfab's answers for.
+const (
+	NoRoutes       = "none"
+	ExternalRoutes = "external"
+	StaleRoutes    = "unmanaged"
+)
+
+// ManagerStatus is a subnet manager that is running.
+type ManagerStatus struct {
+	BuiltIn bool `json:"builtin"`
+	// Port is a switch's name, or an adapter's port.
+	Port  string   `json:"port"`
+	GUID  string   `json:"guid"`
+	LID   wire.LID `json:"lid"`
+	State string   `json:"state"`
+	// Priority is [UnknownPriority] for a program that does not answer.
+	Priority Priority `json:"priority"`
+}
+
+// Priority is a subnet manager's.
+type Priority int8
+
+// UnknownPriority is below any that a manager has.
+const UnknownPriority Priority = -1
+
+// Is reports whether the manager is in a state.
+func (m ManagerStatus) Is(state mad.SMState) bool { return m.State == state.String() }
 
 // HostStatus is a host and its adapters.
 type HostStatus struct {
@@ -46,19 +80,68 @@ type DeviceStatus struct {
 	QPs   int          `json:"qps"` //nolint:revive // queue pairs, not queries a second
 	SRQs  int          `json:"srqs"`
 	AHs   int          `json:"ahs"`
+	// PCIe is nil if the adapter has no link, or one that no known generation fits.
+	PCIe *PCIeStatus `json:"pcie"`
+}
+
+// PCIeStatus is the bus of the generation of adapter that fits a device's links. Live traffic is not limited by it.
+type PCIeStatus struct {
+	Adapter    string  `json:"adapter"`
+	Generation int     `json:"generation"`
+	Lanes      int     `json:"lanes"`
+	CapGbps    float64 `json:"cap_gbps"`
 }
 
 // PortStatus is an adapter's port. What describes its link is empty if it has none.
 type PortStatus struct {
-	Port        topology.PortNum `json:"port"`
-	State       string           `json:"state"`
-	LID         wire.LID         `json:"lid"`
-	Peer        string           `json:"peer"`
-	Speed       string           `json:"speed"`
-	Width       topology.Width   `json:"width"`
-	SentPackets uint64           `json:"sent_packets"`
-	SentBytes   uint64           `json:"sent_bytes"`
+	Port topology.PortNum `json:"port"`
+	LinkState
+	LID         wire.LID `json:"lid"`
+	Peer        string   `json:"peer"`
+	SentPackets uint64   `json:"sent_packets"`
+	SentBytes   uint64   `json:"sent_bytes"`
 }
+
+// LinkStatus is a link, as its first port sees it.
+type LinkStatus struct {
+	Port string `json:"port"`
+	Peer string `json:"peer"`
+	LinkState
+}
+
+// LinkState is what a port knows of its link.
+type LinkState struct {
+	State        string `json:"state"`
+	Physical     string `json:"physical_state"`
+	PeerPhysical string `json:"peer_physical_state"`
+	// Speed and Width are what the link could do.
+	Speed string         `json:"speed"`
+	Width topology.Width `json:"width"`
+	// ActiveSpeed and ActiveWidth are what it has trained at, and are empty while it is down.
+	ActiveSpeed string         `json:"active_speed"`
+	ActiveWidth topology.Width `json:"active_width"`
+	Cable       *CableStatus   `json:"cable"`
+}
+
+// Well reports whether the link is active at its full speed and width, or there is none.
+func (l LinkState) Well() bool {
+	return l.Cable == nil || l.State == wire.PortActive.String() && l.ActiveSpeed == l.Speed && l.ActiveWidth == l.Width
+}
+
+// CableStatus is a cable and its fault.
+type CableStatus struct {
+	Kind   string          `json:"kind"`
+	Length topology.Length `json:"length_m"`
+	Serial string          `json:"serial"`
+	// Fault is empty, [Unplugged] or [Degraded].
+	Fault string `json:"fault"`
+}
+
+// The faults of a cable.
+const (
+	Unplugged = "unplugged"
+	Degraded  = "degraded"
+)
 
 // ProgramStatus is a program that ibfab has started and that has not ended.
 type ProgramStatus struct {

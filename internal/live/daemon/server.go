@@ -26,6 +26,8 @@ import (
 	"github.com/ibfab/ibfab/internal/live/rundir"
 )
 
+var errUnknownRequest = errors.New("this fabric does not know that request; restart it")
+
 // server is a running fabric.
 type server struct {
 	name     rundir.Name
@@ -83,7 +85,7 @@ func newServer(parent *os.File, dir rundir.Dir) (s *server, err error) {
 	if err := gob.NewDecoder(parent).Decode(&b); err != nil {
 		return nil, err
 	}
-	opts := live.Options{Routing: b.Routing}
+	opts := live.Options{Routing: b.Routing, Management: b.Management}
 	if b.Seeded {
 		opts.Seed = cmp.Or(b.Seed, new(uint64))
 	}
@@ -173,15 +175,17 @@ func (s *server) serve(c control.Conn) {
 			return
 		}
 		err = failed
+	case control.ChangeLinks:
+		reply.Links, err = s.changeLinks(c, request.Links)
 	case control.Stop:
 		s.farewells.RLock()
 		defer s.farewells.RUnlock()
 		err = s.stop()
 	default:
-		err = errors.New("this fabric does not know that request; restart it")
+		err = errUnknownRequest
 	}
 	if err != nil {
-		reply.Error = err.Error()
+		reply.Error, reply.Unsettled = err.Error(), errors.Is(err, live.ErrUnsettled)
 		reply.ExecError, _ = errors.AsType[*trap.ExecError](err)
 	}
 	_ = c.Encode(reply) // A client that has gone needs no answer.

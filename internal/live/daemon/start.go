@@ -31,6 +31,7 @@ type Config struct {
 	Name        rundir.Name
 	Description *topology.Fabric
 	Routing     fabric.Routing
+	Management  fabric.Management
 	Seed        *uint64
 	// Capture is the path of a pcap file to write, or empty.
 	Capture string
@@ -73,7 +74,7 @@ func runStage() {
 	trap.RunStage()
 }
 
-// Start starts a fabric that ends with this process, and returns once its ports are Active.
+// Start starts a fabric that ends with this process, and returns once its manager, if it has one, has brought it up.
 func Start(config Config) (*Keeper, error) {
 	var k *Keeper
 	err := launch(boot{Config: config}, func(dir rundir.Dir, boot, capture *os.File) (err error) {
@@ -90,7 +91,7 @@ func Start(config Config) (*Keeper, error) {
 	return k, nil
 }
 
-// Up starts a fabric that stays, and returns once its ports are Active.
+// Up starts a fabric that stays, and returns as [Start] does.
 func Up(config Config) error {
 	var keeper *os.Process
 	err := launch(boot{Config: config, Detached: true}, func(dir rundir.Dir, boot, capture *os.File) error {

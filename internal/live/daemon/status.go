@@ -27,7 +27,7 @@ func (s *server) status() *control.Status {
 	for _, h := range s.engine.Hosts {
 		host := control.HostStatus{Name: h.Name, Addr: h.Addr}
 		for _, d := range h.Devices {
-			host.Devices = append(host.Devices, deviceStatus(desc, d))
+			host.Devices = append(host.Devices, s.deviceStatus(d))
 		}
 		status.Hosts = append(status.Hosts, host)
 	}
@@ -37,28 +37,24 @@ func (s *server) status() *control.Status {
 	return status
 }
 
-func deviceStatus(desc *topology.Fabric, d fabric.Device) control.DeviceStatus {
+func (s *server) deviceStatus(d fabric.Device) control.DeviceStatus {
 	u := d.Usage()
 	status := control.DeviceStatus{
 		Name: d.Name, GUID: d.Node.GUID.String(),
 		PDs: u.PDs, MRs: u.MRs, MWs: u.MWs, CQs: u.CQs, QPs: u.QPs, SRQs: u.SRQs, AHs: u.AHs,
 	}
 	for i := range d.Ports {
-		status.Ports = append(status.Ports, portStatus(desc, &d.Ports[i]))
+		status.Ports = append(status.Ports, s.portStatus(&d.Ports[i]))
 	}
 	return status
 }
 
-func portStatus(desc *topology.Fabric, p *adapter.Port) control.PortStatus {
+func (s *server) portStatus(p *adapter.Port) control.PortStatus {
 	status := control.PortStatus{
-		Port: p.ID.Num, State: p.State().String(), LID: p.LID, SentPackets: p.Sent.Packets, SentBytes: p.Sent.Bytes,
+		Port: p.ID.Num, LinkState: s.linkState(p.ID), LID: p.LID, SentPackets: p.Sent.Packets, SentBytes: p.Sent.Bytes,
 	}
-	if link := p.Link; link != nil {
-		peer := link.A
-		if peer == p.ID {
-			peer = link.B
-		}
-		status.Peer, status.Speed, status.Width = desc.PortName(peer), link.Speed.String(), link.Width
+	if p.Link != nil {
+		status.Peer = s.engine.Description.PortName(p.Peer().ID)
 	}
 	return status
 }
