@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command bench measures a live fabric beside TCP on loopback, routing beside
-// OpenSM, and the simulator beside htsim, in one run.
+// Command bench measures a live fabric beside TCP on loopback, routing and the
+// subnet manager beside OpenSM, and the simulator beside htsim, in one run.
 // Timings on one machine vary from minute to minute, so the two take turns, and
 // each figure is the median of its rounds.
 package main
@@ -19,7 +19,7 @@ import (
 var (
 	ibfab  = flag.String("ibfab", "bin/ibfab", "the `binary` to measure")
 	qperf  = flag.String("qperf", "qperf", "the `binary` that measures TCP")
-	opensm = flag.String("opensm", "opensm", "the `binary` whose routing is measured")
+	opensm = flag.String("opensm", "opensm", "the `binary` whose routing and sweeps are measured")
 	ibsim  = flag.String("ibsim", "ibsim", "the `binary` that OpenSM runs over, with ibsim-run beside it")
 	htsim  = flag.String("htsim", "", "the `binary` htsim_uec of ultraethernet/uet-htsim; without it, that comparison is left out")
 	dump   = flag.String("dump", "fattree:hosts=2328", "a large `fabric` to start a program on")
@@ -69,7 +69,7 @@ func run() error {
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\tibfab (range)\tpeer (range)\tratio\ttarget")
-	for _, f := range append(figures(tcp), simFigures()...) {
+	for _, f := range slices.Concat(figures(tcp), managerFigures(), simFigures()) {
 		if !strings.Contains(f.name, *only) {
 			continue
 		}

@@ -3,12 +3,9 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -57,40 +54,14 @@ func commandMemory(args ...string) func() (float64, error) {
 // openSMTime is the seconds that OpenSM's ftree engine takes on largeTree over
 // ibsim, by its log. Discovery, the engine's survey of the tree, and the sending of the tables are left out.
 func openSMTime() (float64, error) {
-	dir, err := os.MkdirTemp("", "ibfab-bench-")
-	if err != nil {
-		return 0, err
-	}
-	defer os.RemoveAll(dir)
-	command := func(name string, args ...string) *exec.Cmd {
-		cmd := exec.Command(name, args...)
-		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "IBSIM_SOCKNAME="+filepath.Base(dir), "OSM_TMP_DIR="+dir, "OSM_CACHE_DIR="+dir)
-		return cmd
-	}
-	dump, err := exec.Command(*ibfab, "topo", largeTree, "--to", "ibnetdiscover").Output()
-	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "fabric"), dump, 0o600)); err != nil {
-		return 0, err
-	}
-
-	sim := command("stdbuf", "-oL", *ibsim, "-s", "-n", "-N", "16384", "-S", "1024", "-P", "131072", "fabric")
-	out, err := sim.StdoutPipe()
-	if err := errors.Join(err, sim.Start()); err != nil {
-		return 0, err
-	}
-	defer func() { _, _ = sim.Process.Kill(), sim.Wait() }()
-	for lines := bufio.NewScanner(out); !strings.Contains(lines.Text(), "simulator ready"); {
-		if !lines.Scan() {
-			return 0, errors.New("ibsim did not start")
+	return withSimulator(largeTree, func(s *simulator) (float64, error) {
+		if err := s.openSM("--once", "-D", "0x07").Run(); err != nil {
+			return 0, fmt.Errorf("opensm: %w", err)
 		}
-	}
-	if err := command(*ibsim+"-run", *opensm, "--once", "-F", os.DevNull, "-R", "ftree", "-D", "0x07", "-f", "log").Run(); err != nil {
-		return 0, fmt.Errorf("opensm: %w", err)
-	}
-	log, err := os.ReadFile(filepath.Join(dir, "log"))
-	start, noStart := loggedAt(string(log), "Starting FatTree routing")
-	end, noEnd := loggedAt(string(log), "FatTree routing is done")
-	return end.Sub(start).Seconds(), errors.Join(err, noStart, noEnd)
+		start, noStart := loggedAt(s.log(), "Starting FatTree routing")
+		end, noEnd := loggedAt(s.log(), "FatTree routing is done")
+		return end.Sub(start).Seconds(), errors.Join(noStart, noEnd)
+	})
 }
 
 // loggedAt returns the time of a line such as "Dec 25 05:22:29 686088 [B872D6C0] 0x02 -> message".
