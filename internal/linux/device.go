@@ -3,50 +3,82 @@
 package linux
 
 import (
+	"sync"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/ibfab/ibfab/internal/linux/proc"
+	"github.com/ibfab/ibfab/internal/linux/sysfs"
 	"github.com/ibfab/ibfab/internal/linux/trap"
-	"github.com/ibfab/ibfab/internal/linux/uverbs"
 )
 
 // maxOpenDevices bounds the threads that wait for a device to be closed.
 const maxOpenDevices = 4096
 
-// openDevice is an open /dev/infiniband/uverbsN.
-type openDevice struct {
-	*uverbs.Context
-	index int // of the adapter in its host
+// driver is what one kind of character device does once it is open.
+type driver interface {
+	// FD returns the real file that stands for it, which a program maps or polls.
+	FD() int
+	Close()
+	read(*Task, *trap.Call) trap.Answer
+	write(*Task, *trap.Call) trap.Answer
+	ioctl(*Task, *trap.Call) trap.Answer
 }
 
-func (t *Task) openDevice(c *trap.Call, index int, closeOnExec bool) (int, error) {
+// openers have each kind's open. One fails with EAGAIN if the caller should wait.
+var openers = map[sysfs.Kind]func(*Kernel, *sysfs.Node) (driver, error){
+	sysfs.Verbs: openVerbs,
+	sysfs.MAD:   openMAD,
+	sysfs.IsSM:  openIsSM,
+}
+
+// inert is a driver's answers to the calls that it has no use for.
+type inert struct{}
+
+func (inert) read(*Task, *trap.Call) trap.Answer  { return trap.Fail(unix.EINVAL) }
+func (inert) write(*Task, *trap.Call) trap.Answer { return trap.Fail(unix.EINVAL) }
+func (inert) ioctl(*Task, *trap.Call) trap.Answer { return trap.Fail(unix.ENOTTY) }
+
+// openDevice is an open file of /dev/infiniband, whatever descriptors it has.
+type openDevice struct {
+	driver
+	node *sysfs.Node
+
+	mu      sync.Mutex
+	closing bool // and so its FD may be another file's
+	closed  chan struct{}
+}
+
+func (t *Task) openDevice(c *trap.Call, node *sysfs.Node, flags int) trap.Answer {
+	mayWait := func() bool { return flags&unix.O_NONBLOCK == 0 }
+	return block(c, mayWait, nil, func(c *trap.Call) (int, error) { return t.tryOpen(c, node, flags) })
+}
+
+func (t *Task) tryOpen(c *trap.Call, node *sysfs.Node, flags int) (int, error) {
 	k := t.kernel
 	if k.OpenDevices() >= maxOpenDevices {
 		return 0, unix.ENFILE
 	}
-	ctx, err := uverbs.Open(t.host.Devices[index].Open(k.fabric), k.clock)
+	drv, err := openers[node.Kind](k, node)
 	if err != nil {
 		return 0, err
 	}
-	inode, err := proc.InodeOf(ctx.FD())
+	d := &openDevice{driver: drv, node: node, closed: make(chan struct{})}
+	inode, err := proc.InodeOf(d.FD())
+	var fd int
+	if err == nil {
+		fd, err = d.lend(flags)
+	}
 	if err != nil {
-		ctx.Close()
+		d.Close()
 		return 0, err
 	}
-	d := &openDevice{ctx, index}
+	defer unix.Close(fd)
 	k.mu.Lock()
 	k.devices[inode] = d
 	k.mu.Unlock()
-
-	number, err := d.lend(func(fd int) (int, error) { return t.install(c, fd, 0, closeOnExec) })
-	go func() {
-		d.awaitLastClose()
-		d.Close()
-		k.mu.Lock()
-		delete(k.devices, inode)
-		k.mu.Unlock()
-	}()
-	return number, err
+	go k.closeAfterLast(d, inode)
+	return t.install(c, fd, 0, flags&unix.O_CLOEXEC != 0)
 }
 
 // OpenDevices returns how many times devices are open.
@@ -56,27 +88,63 @@ func (k *Kernel) OpenDevices() int {
 	return len(k.devices)
 }
 
-// lend opens the device's file once more, for install to give away. Trapping
-// close would be costly, and would miss an exit; instead each such open holds a
+// lend opens the device's file once more, to be given away. Trapping close
+// would be costly, and would miss an exit; instead each such open holds a
 // shared lock, which goes with its last descriptor and mapping.
-func (d *openDevice) lend(install func(fd int) (int, error)) (int, error) {
-	fd, err := unix.Open(proc.Self().FDPath(d.FD()), unix.O_RDWR|unix.O_CLOEXEC, 0)
+func (d *openDevice) lend(flags int) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closing {
+		return 0, unix.EBADF
+	}
+	fd, err := unix.Open(proc.Self().FDPath(d.FD()), unix.O_RDWR|unix.O_CLOEXEC|flags&unix.O_NONBLOCK, 0)
 	if err != nil {
 		return 0, err
 	}
-	defer unix.Close(fd)
 	if err := unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB); err != nil {
+		unix.Close(fd)
 		return 0, err
 	}
-	return install(fd)
+	return fd, nil
 }
 
-func (d *openDevice) awaitLastClose() {
+func (k *Kernel) closeAfterLast(d *openDevice, inode proc.Inode) {
 	_ = proc.Retry(func() error { return unix.Flock(d.FD(), unix.LOCK_EX) })
+	d.mu.Lock()
+	d.closing = true
+	d.mu.Unlock()
+	d.Close()
+	k.mu.Lock()
+	if k.devices[inode] == d {
+		delete(k.devices, inode)
+	}
+	k.mu.Unlock()
+	close(d.closed)
+}
+
+// finishClosing waits for the files of a node that programs have closed. In the
+// kernel that is over when close returns, so what they held can be asked for at once.
+func (k *Kernel) finishClosing(node *sysfs.Node) {
+	var open []*openDevice
+	k.mu.Lock()
+	for _, d := range k.devices {
+		if d.node == node {
+			open = append(open, d)
+		}
+	}
+	k.mu.Unlock()
+	for _, d := range open {
+		d.mu.Lock()
+		unused := d.closing || unix.Flock(d.FD(), unix.LOCK_EX|unix.LOCK_NB) == nil
+		d.mu.Unlock()
+		if unused {
+			<-d.closed
+		}
+	}
 }
 
 func (d *openDevice) target(t *Task) target {
-	return target{task: t, real: proc.Self().FDPath(d.FD()), device: d.index}
+	return target{task: t, real: proc.Self().FDPath(d.FD()), node: d.node}
 }
 
 // device returns the device behind a descriptor, or nil if it is some other file.
@@ -90,49 +158,31 @@ func (t *Task) device(c *trap.Call, fd int) *openDevice {
 	return t.kernel.devices[inode]
 }
 
-func (t *Task) write(c *trap.Call) trap.Answer {
-	addr, size := c.Addr(1), int(c.Size(2))
-	// Finding a descriptor's file costs as much as the rest of a doorbell, so first try the thread's last.
-	recent := &t.recent[int(c.PID)%len(t.recent)]
-	if *recent != nil && size == uverbs.DoorbellLen {
-		if rung, err := (*recent).Doorbell(c, addr, t.scratch[:]); rung {
-			return trap.Return(size, err)
-		}
-	}
-
-	d := t.device(c, c.Int(0))
-	switch {
-	case d == nil:
-		return t.sendNetlink(c, unix.RemoteIovec{Base: uintptr(addr), Len: size})
-	case size < 0 || size > len(t.scratch):
-		return trap.Fail(unix.EINVAL)
-	}
-	*recent = d
-	if err := c.Read(addr, t.scratch[:size]); err != nil {
-		return trap.Fail(err)
-	}
-	return trap.Return(size, d.Write(c, t.scratch[:size]))
-}
-
 // onDevice answers a call whose first argument is a descriptor, if that is a device's.
-func (t *Task) onDevice(c *trap.Call, answer func(*openDevice) trap.Answer) trap.Answer {
+func (t *Task) onDevice(c *trap.Call, answer func(*openDevice, *Task, *trap.Call) trap.Answer) trap.Answer {
 	if d := t.device(c, c.Int(0)); d != nil {
-		return answer(d)
+		return answer(d, t, c)
 	}
 	return trap.Continue
 }
 
-func (t *Task) read(c *trap.Call) trap.Answer {
-	return t.onDevice(c, func(*openDevice) trap.Answer { return trap.Fail(unix.EINVAL) })
+func (t *Task) write(c *trap.Call) trap.Answer {
+	if answer, rung := t.doorbell(c); rung {
+		return answer
+	}
+	if d := t.device(c, c.Int(0)); d != nil {
+		return d.write(t, c)
+	}
+	return t.sendNetlink(c, unix.RemoteIovec{Base: uintptr(c.Addr(1)), Len: int(c.Size(2))})
 }
 
-func (t *Task) ioctl(c *trap.Call) trap.Answer {
-	return t.onDevice(c, func(d *openDevice) trap.Answer { return trap.Fail(d.Ioctl(c, c.Addr(2))) })
-}
+func (t *Task) read(c *trap.Call) trap.Answer { return t.onDevice(c, (*openDevice).read) }
 
-func (t *Task) fstat(c *trap.Call) trap.Answer {
-	return t.onDevice(c, func(d *openDevice) trap.Answer { return stat(d.target(t), c, 1) })
-}
+func (t *Task) ioctl(c *trap.Call) trap.Answer { return t.onDevice(c, (*openDevice).ioctl) }
+
+func (t *Task) fstat(c *trap.Call) trap.Answer { return t.onDevice(c, (*openDevice).fstat) }
+
+func (d *openDevice) fstat(t *Task, c *trap.Call) trap.Answer { return stat(d.target(t), c, 1) }
 
 func (t *Task) dup(c *trap.Call) trap.Answer { return t.duplicate(c, 0, false) }
 
@@ -142,15 +192,22 @@ func (t *Task) dupFD(c *trap.Call) trap.Answer {
 
 // duplicate keeps the copy of a device's descriptor among the numbers that are trapped.
 func (t *Task) duplicate(c *trap.Call, lowest int, closeOnExec bool) trap.Answer {
-	return t.onDevice(c, func(d *openDevice) trap.Answer {
-		return trap.Return(d.lend(func(fd int) (int, error) { return t.install(c, fd, lowest, closeOnExec) }))
-	})
-}
-
-// dup3 refuses a number that is not trapped: commands written there would land in the rings.
-func (t *Task) dup3(c *trap.Call) trap.Answer {
-	if t.ranges.contain(c.Int(1)) {
+	d := t.device(c, c.Int(0))
+	if d == nil {
 		return trap.Continue
 	}
-	return t.onDevice(c, func(*openDevice) trap.Answer { return trap.Fail(unix.EBADF) })
+	fd, err := d.lend(c.FileFlags(c.Int(0)))
+	if err != nil {
+		return trap.Fail(err)
+	}
+	defer unix.Close(fd)
+	return trap.Return(t.install(c, fd, lowest, closeOnExec))
+}
+
+// dup3 refuses a number that is not trapped: commands written there would land in the real file.
+func (t *Task) dup3(c *trap.Call) trap.Answer {
+	if t.ranges.contain(c.Int(1)) || t.device(c, c.Int(0)) == nil {
+		return trap.Continue
+	}
+	return trap.Fail(unix.EBADF)
 }

@@ -40,6 +40,8 @@ func (r fdRanges) contain(fd int) bool {
 
 // install gives the caller a file, at the first free number of ours that is not below lowest.
 func (t *Task) install(c *trap.Call, fd, lowest int, closeOnExec bool) (int, error) {
+	t.installing.Lock()
+	defer t.installing.Unlock()
 	free := func(n int) bool {
 		var st unix.Stat_t
 		return errors.Is(unix.Lstat(c.FDPath(n), &st), unix.ENOENT)

@@ -12,17 +12,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/linux/proc"
 	"github.com/ibfab/ibfab/internal/linux/sysfs"
 	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/linux/uverbs"
 )
 
 // Kernel serves the programs of one fabric.
 type Kernel struct {
-	fabric sync.Locker
-	clock  *event.Clock
+	fabric *fabric.Fabric
+	lock   sync.Locker
 	dir    string
 
 	mu      sync.Mutex
@@ -32,10 +32,10 @@ type Kernel struct {
 }
 
 // NewKernel returns a kernel that keeps its files in dir, a path with no
-// symbolic links. The lock guards the fabric and its clock.
-func NewKernel(lock sync.Locker, clock *event.Clock, dir string) *Kernel {
+// symbolic links. The lock guards the fabric, which must have management.
+func NewKernel(f *fabric.Fabric, lock sync.Locker, dir string) *Kernel {
 	return &Kernel{
-		fabric: lock, clock: clock, dir: dir,
+		fabric: f, lock: lock, dir: dir,
 		trees:   make(map[*fabric.Host]*sysfs.Tree),
 		devices: make(map[proc.Inode]*openDevice),
 	}
@@ -50,7 +50,10 @@ type Task struct {
 	// listening, if set, is called whenever the program has begun to listen on a TCP socket.
 	listening func(proc.TCPSocket)
 
-	recent  [64]*openDevice // by thread: the one that it last wrote to
+	// installing keeps a call that has waited from choosing the same descriptor as another.
+	installing sync.Mutex
+
+	recent  [64]*uverbs.Context // by thread: the one that it last wrote to
 	scratch [unix.PathMax]byte
 }
 
@@ -60,7 +63,7 @@ func (k *Kernel) NewTask(host *fabric.Host, maxFiles uint64, listening func(proc
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.trees[host] == nil {
-		k.trees[host] = sysfs.New(filepath.Join(k.dir, strconv.Itoa(host.Index)), host, k.fabric)
+		k.trees[host] = sysfs.New(filepath.Join(k.dir, strconv.Itoa(host.Index)), host, k.fabric.Agents, k.lock)
 	}
 	return &Task{kernel: k, host: host, tree: k.trees[host], ranges: rangesBelow(maxFiles), listening: listening}
 }

@@ -18,10 +18,10 @@ import (
 
 // target is the file that a call's path leads to.
 type target struct {
-	task   *Task
-	real   string // where this process finds it
-	sysfs  bool
-	device int // which of the host's adapters it is the device of, or -1
+	task  *Task
+	real  string // where this process finds it
+	sysfs bool
+	node  *sysfs.Node // if it is a character device
 }
 
 // pathHandler answers a call on a path of ours. The arguments after the path begin at index arg.
@@ -83,15 +83,13 @@ func statsFD(c *trap.Call) bool {
 // resolve follows an absolute path, and reports whether it is ours to answer for.
 func (t *Task) resolve(full string) (f target, ours bool, err error) {
 	name := path.Clean(full)
-	f = target{task: t, real: name, device: -1}
+	f = target{task: t, real: name}
 	if !sysfs.Covers(name) {
 		// `ls -a` asks for /dev/infiniband/.., which the kernel would not find.
 		before, found := strings.CutSuffix(strings.TrimRight(full, "/"), "/..")
 		return f, found && sysfs.Covers(path.Clean(before)), nil
 	}
-	if n, ok := t.tree.Device(name); ok {
-		f.device = n
-	}
+	f.node = t.tree.Node(name)
 	f.sysfs = strings.HasPrefix(name, "/sys/")
 	f.real, err = t.tree.Map(name)
 	return f, true, err
@@ -109,8 +107,8 @@ func openat2(f target, c *trap.Call, arg int) trap.Answer {
 
 func (f target) open(c *trap.Call, flags int) trap.Answer {
 	switch {
-	case f.device >= 0 && flags&unix.O_DIRECTORY == 0:
-		return trap.Return(f.task.openDevice(c, f.device, flags&unix.O_CLOEXEC != 0))
+	case f.node != nil && flags&unix.O_DIRECTORY == 0:
+		return f.task.openDevice(c, f.node, flags)
 	case flags&(unix.O_ACCMODE|unix.O_CREAT|unix.O_TRUNC) != unix.O_RDONLY:
 		return trap.Fail(unix.EACCES)
 	}
@@ -128,8 +126,8 @@ const deviceMode = unix.S_IFCHR | 0o666
 func stat(f target, c *trap.Call, arg int) trap.Answer {
 	var st unix.Stat_t
 	err := unix.Stat(f.real, &st)
-	if f.device >= 0 {
-		st.Mode, st.Rdev, st.Size, st.Blocks = deviceMode, sysfs.VerbsDevice(f.device), 0, 0
+	if f.node != nil {
+		st.Mode, st.Rdev, st.Size, st.Blocks = deviceMode, f.node.Number(), 0, 0
 	}
 	return reply(c, c.Addr(arg), &st, err)
 }
@@ -137,8 +135,8 @@ func stat(f target, c *trap.Call, arg int) trap.Answer {
 func statx(f target, c *trap.Call, arg int) trap.Answer {
 	var st unix.Statx_t
 	err := unix.Statx(unix.AT_FDCWD, f.real, 0, c.Int(arg+1), &st)
-	if f.device >= 0 {
-		number := sysfs.VerbsDevice(f.device)
+	if f.node != nil {
+		number := f.node.Number()
 		st.Mode, st.Rdev_major, st.Rdev_minor, st.Size, st.Blocks = deviceMode, unix.Major(number), unix.Minor(number), 0, 0
 	}
 	return reply(c, c.Addr(arg+2), &st, err)
@@ -156,7 +154,7 @@ func statfs(f target, c *trap.Call, arg int) trap.Answer {
 func access(f target, c *trap.Call, arg int) trap.Answer {
 	mode := uint32(c.Int(arg))
 	err := unix.Access(f.real, mode&^unix.W_OK)
-	if err == nil && mode&unix.W_OK != 0 && f.device < 0 {
+	if err == nil && mode&unix.W_OK != 0 && f.node == nil {
 		err = unix.EACCES
 	}
 	return trap.Fail(err)

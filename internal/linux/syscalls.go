@@ -27,7 +27,7 @@ type syscall struct {
 var syscalls = slices.Concat(legacySyscalls, []syscall{
 	{unix.SYS_WRITE, onOurFDs(), (*Task).write},
 	{unix.SYS_READ, onOurFDs(), (*Task).read},
-	{unix.SYS_IOCTL, onOurFDs(trap.Equals(1, abi.RDMA_VERBS_IOCTL)), (*Task).ioctl},
+	{unix.SYS_IOCTL, onOurFDs(trap.IoctlOf(1, abi.RDMA_IOCTL_MAGIC)), (*Task).ioctl},
 	{unix.SYS_FSTAT, onOurFDs(), (*Task).fstat},
 	{unix.SYS_FCNTL, onOurFDs(trap.Equals(1, unix.F_DUPFD)), (*Task).dupFD},
 	{unix.SYS_FCNTL, onOurFDs(trap.Equals(1, unix.F_DUPFD_CLOEXEC)), (*Task).dupFD},

@@ -21,6 +21,7 @@ import (
 const includes = `
 #include <netinet/in.h>
 #include <infiniband/verbs.h>
+#include <rdma/ib_user_mad.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_ioctl_verbs.h>
@@ -47,7 +48,7 @@ func compile(t *testing.T, source string) string {
 func TestConstantsMatchTheHeaders(t *testing.T) {
 	set := token.NewFileSet()
 	var files []*ast.File
-	for _, name := range []string{"commands.go", "ioctl.go", "netlink.go"} {
+	for _, name := range []string{"commands.go", "ioctl.go", "netlink.go", "umad.go"} {
 		f, err := parser.ParseFile(set, name, nil, 0)
 		if err != nil {
 			t.Fatal(err)
@@ -91,6 +92,8 @@ var mirrors = map[string]any{
 	"ib_uverbs_create_srq": CreateSRQ{}, "ib_uverbs_create_srq_resp": CreateSRQResp{},
 	"ib_uverbs_modify_srq": ModifySRQ{}, "ib_uverbs_query_srq_resp": QuerySRQResp{},
 	"ib_uverbs_ioctl_hdr": IoctlHdr{}, "ib_uverbs_attr": Attr{}, "ib_uverbs_wc": WC{},
+	"ib_user_mad_hdr_old": MADHdrOld{}, "ib_user_mad_hdr": MADHdr{},
+	"ib_user_mad_reg_req": MADRegReq{}, "ib_user_mad_reg_req2": MADRegReq2{},
 	"mminfo": MMInfo{}, "rxe_queue_buf": QueueBuf{}, "rxe_sge": SGE{}, "rxe_dma_info": DMAInfo{},
 	"rxe_send_wr": SendWR{}, "rxe_send_wqe": SendWQE{}, "rxe_recv_wqe": RecvWQE{},
 	"rxe_send_wr.wr.rdma": SendWRRDMA{}, "rxe_send_wr.wr.atomic": SendWRAtomic{},

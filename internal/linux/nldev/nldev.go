@@ -129,9 +129,10 @@ func describeDevice(n int, d fabric.Device) []byte {
 
 func describeChardev(n int) []byte {
 	e := netlink.NewAttributeEncoder()
-	e.Uint64(abi.RDMA_NLDEV_ATTR_CHARDEV, sysfs.VerbsDevice(n))
+	node := sysfs.Node{Kind: sysfs.Verbs, Index: n}
+	e.Uint64(abi.RDMA_NLDEV_ATTR_CHARDEV, node.Number())
 	e.Uint64(abi.RDMA_NLDEV_ATTR_CHARDEV_ABI, abi.RXE_UVERBS_ABI_VERSION)
-	e.String(abi.RDMA_NLDEV_ATTR_CHARDEV_NAME, sysfs.VerbsName(n))
+	e.String(abi.RDMA_NLDEV_ATTR_CHARDEV_NAME, node.Name())
 	e.Uint32(abi.RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID, abi.RDMA_DRIVER_RXE)
 	return encoded(e)
 }

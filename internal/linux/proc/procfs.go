@@ -49,6 +49,14 @@ func (pid PID) Leader() (PID, error) {
 	return PID(leader), err
 }
 
+// FileFlags returns the flags of one of the process's open files, such as O_NONBLOCK, or none if it has no such file.
+func (pid PID) FileFlags(fd int) (flags int) {
+	info, _ := os.ReadFile(pid.Path("fdinfo/" + strconv.Itoa(fd)))
+	_, rest, _ := strings.Cut(string(info), "\nflags:\t")
+	_, _ = fmt.Sscanf(rest, "%o", &flags)
+	return flags
+}
+
 // Inode identifies an open file, whatever descriptors it has.
 type Inode struct{ Dev, Ino uint64 }
 

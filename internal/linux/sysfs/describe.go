@@ -19,14 +19,6 @@ import (
 // FirmwareVersion is what an adapter reports as its firmware.
 var FirmwareVersion = fmt.Sprintf("%d.0.0", adapter.FirmwareMajor)
 
-// VerbsName returns the name of the character device of a host's nth adapter.
-func VerbsName(n int) string { return "uverbs" + strconv.Itoa(n) }
-
-// VerbsDevice returns the number of the character device of a host's nth adapter.
-func VerbsDevice(n int) uint64 {
-	return unix.Mkdev(abi.IB_UVERBS_MAJOR, uint32(abi.IB_UVERBS_BASE_MINOR+n))
-}
-
 // attribute is a file of one line. It is read with the fabric locked.
 type attribute func() string
 
@@ -46,19 +38,27 @@ func (d directory) fixed(name, format string, args ...any) {
 }
 
 // describe lists a host's files by their paths, in the formats of the kernel's drivers/infiniband/core/sysfs.c.
-func describe(host *fabric.Host) map[string]attribute {
+func (t *Tree) describe() map[string]attribute {
 	root := directory{files: make(map[string]attribute)}
-	verbs := root.sub("sys/class/infiniband_verbs")
+	verbs, mads := root.sub("sys/class/infiniband_verbs"), root.sub("sys/class/infiniband_mad")
 	verbs.fixed("abi_version", "%d", abi.IB_USER_VERBS_ABI_VERSION)
-	for n, d := range host.Devices {
-		describeDevice(root.sub("sys/class/infiniband").sub(d.Name), host, d)
-		major, minor := unix.Major(VerbsDevice(n)), unix.Minor(VerbsDevice(n))
-		dir := verbs.sub(VerbsName(n))
-		dir.fixed("ibdev", "%s", d.Name)
-		dir.fixed("abi_version", "%d", abi.RXE_UVERBS_ABI_VERSION)
+	mads.fixed("abi_version", "%d", abi.IB_USER_MAD_ABI_VERSION)
+	for _, d := range t.host.Devices {
+		describeDevice(root.sub("sys/class/infiniband").sub(d.Name), t.host, d)
+	}
+	for _, n := range t.nodes {
+		dir := mads.sub(n.Name())
+		if n.Kind == Verbs {
+			dir = verbs.sub(n.Name())
+			dir.fixed("abi_version", "%d", abi.RXE_UVERBS_ABI_VERSION)
+		} else {
+			dir.fixed("port", "%d", n.Port.Num)
+		}
+		major, minor := unix.Major(n.Number()), unix.Minor(n.Number())
+		dir.fixed("ibdev", "%s", n.Device.Name)
 		dir.fixed("dev", "%d:%d", major, minor)
-		dir.fixed("uevent", "MAJOR=%d\nMINOR=%d\nDEVNAME=infiniband/%s\nDEVMODE=0666", major, minor, VerbsName(n))
-		root.sub("dev/infiniband").fixed(VerbsName(n), "") // only to be listed
+		dir.fixed("uevent", "MAJOR=%d\nMINOR=%d\nDEVNAME=infiniband/%s\nDEVMODE=0666", major, minor, n.Name())
+		root.sub("dev/infiniband").fixed(n.Name(), "") // only to be listed
 	}
 	return root.files
 }

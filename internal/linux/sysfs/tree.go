@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/mgmt/agent"
 )
 
 // roots are the paths that a tree stands in for. Those that it leaves empty hide the machine's own.
@@ -41,6 +42,8 @@ func MayCover(name []byte) bool {
 type Tree struct {
 	dir    string
 	host   *fabric.Host
+	nodes  []Node
+	agents *agent.Agents
 	fabric sync.Locker
 
 	mu      sync.Mutex
@@ -49,8 +52,8 @@ type Tree struct {
 }
 
 // New returns a tree that will live in dir. The lock guards the host's fabric.
-func New(dir string, host *fabric.Host, lock sync.Locker) *Tree {
-	return &Tree{dir: dir, host: host, fabric: lock, written: make(map[string]string)}
+func New(dir string, host *fabric.Host, agents *agent.Agents, lock sync.Locker) *Tree {
+	return &Tree{dir: dir, host: host, nodes: nodesOf(host), agents: agents, fabric: lock, written: make(map[string]string)}
 }
 
 // Opened reports whether any program has looked into the tree.
@@ -68,16 +71,16 @@ func (t *Tree) Unmap(name string) string {
 	return name
 }
 
-// Device returns which of the host's adapters a path is the character device of.
-func (t *Tree) Device(name string) (n int, ok bool) {
+// Node returns the character device at a path, or nil. It is the same pointer each time.
+func (t *Tree) Node(name string) *Node {
 	if base, ok := strings.CutPrefix(name, "/dev/infiniband/"); ok {
-		for n := range t.host.Devices {
-			if base == VerbsName(n) {
-				return n, true
+		for i := range t.nodes {
+			if base == t.nodes[i].Name() {
+				return &t.nodes[i]
 			}
 		}
 	}
-	return 0, false
+	return nil
 }
 
 // Map returns the real path behind one that the tree covers. If there is such
@@ -86,7 +89,7 @@ func (t *Tree) Map(name string) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.files == nil {
-		t.files = describe(t.host)
+		t.files = t.describe()
 	}
 	if t.files[name] != nil {
 		return t.dir + name, t.refresh(name)

@@ -18,11 +18,11 @@ func TestFilesReadAsTheKernelsDoAndFollowThePort(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f, err := fabric.New(desc, fabric.Options{Clock: event.NewClock()})
+	f, err := fabric.New(desc, fabric.Options{Clock: event.NewClock(), Management: new(fabric.Management)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	tree := New(t.TempDir(), &f.Hosts[1], new(sync.Mutex))
+	tree := New(t.TempDir(), &f.Hosts[1], f.Agents, new(sync.Mutex))
 	expect := func(name, want string) {
 		t.Helper()
 		path, mapped := tree.Map("/sys/class/infiniband/ibfab0/" + name)

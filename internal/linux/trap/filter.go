@@ -35,6 +35,11 @@ func Between(arg, from, to int) Condition {
 // Equals holds when an argument has a value.
 func Equals(arg, value int) Condition { return Between(arg, value, value+1) }
 
+// IoctlOf holds when an argument is an ioctl request of one family.
+func IoctlOf(arg int, magic uint8) Condition {
+	return Condition{arg, 0xff << 8, uint32(magic) << 8, uint32(magic) << 8}
+}
+
 // Lacks holds when an argument has none of some flags.
 func Lacks(arg int, flags uint32) Condition { return Condition{Arg: arg, Mask: flags} }
 

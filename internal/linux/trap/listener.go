@@ -5,6 +5,7 @@ package trap
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -41,6 +42,7 @@ type Call struct {
 	// PID is the calling thread.
 	proc.PID
 	listener     int
+	held         *sync.WaitGroup
 	notification notification
 }
 
@@ -78,21 +80,24 @@ func (c *Call) install(add addFD, closeOnExec bool) (int, error) {
 }
 
 // Answer is the outcome of a call.
-type Answer struct{ response response }
+type Answer struct {
+	response response
+	held     bool // it comes later
+}
 
 // Continue lets the kernel carry the call out, as if it had not been trapped.
-var Continue = Answer{response{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}}
+var Continue = Answer{response: response{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}}
 
 // Return answers with a value, or with an error if there is one. An error that wraps no errno is EIO.
 func Return(value int, err error) Answer {
 	if err == nil {
-		return Answer{response{val: int64(value)}}
+		return Answer{response: response{val: int64(value)}}
 	}
 	errno, ok := errors.AsType[unix.Errno](err)
 	if !ok {
 		errno = unix.EIO
 	}
-	return Answer{response{error: -int32(errno)}}
+	return Answer{response: response{error: -int32(errno)}}
 }
 
 // Fail answers with an error, or with zero if there is none.
@@ -102,13 +107,14 @@ func Fail(err error) Answer { return Return(0, err) }
 type Listener struct{ fd int }
 
 // Serve answers calls one at a time until the last of those processes has
-// ended, and closes the listener. The handler must not block.
+// ended, and closes the listener. The handler must not block: see [Call.Hold].
 func (l Listener) Serve(handle func(*Call) Answer) {
 	defer unix.Close(l.fd)
 	// Hand the caller's CPU straight to this thread and back. Linux before 6.6 cannot, and is just slower.
 	_ = unix.IoctlSetInt(l.fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 
-	call := &Call{listener: l.fd}
+	call := &Call{listener: l.fd, held: new(sync.WaitGroup)}
+	defer call.held.Wait()
 	for poll := true; !poll || l.wait(); {
 		call.notification = notification{}
 		_, err := ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call.notification))
@@ -116,10 +122,15 @@ func (l Listener) Serve(handle func(*Call) Answer) {
 			continue // The caller was interrupted or killed meanwhile, or the last process has ended.
 		}
 		call.PID = proc.PID(call.notification.pid)
-		answer := handle(call).response
-		answer.id = call.notification.id
-		_, _ = ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer)) // likewise
+		if answer := handle(call); !answer.held {
+			call.reply(answer)
+		}
 	}
+}
+
+func (c *Call) reply(a Answer) {
+	a.response.id = c.notification.id
+	_, _ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a.response)) // The caller may have been killed.
 }
 
 // receiveEnds says that waiting for a call ends with the last process, as it

@@ -106,7 +106,7 @@ func newServer(parent *os.File, dir rundir.Dir) (s *server, err error) {
 	if s.engine, err = live.Start(b.Description, opts); err != nil {
 		return nil, err
 	}
-	s.kernel = linux.NewKernel(s.engine, s.engine.Net.Clock, filepath.Join(dir.Name(), "hosts"))
+	s.kernel = linux.NewKernel(s.engine.Fabric, s.engine, filepath.Join(dir.Name(), "hosts"))
 	unix.Umask(0o022) // The directory keeps others out; what is in it should look as in /sys.
 	if s.env, err = dir.Mark(b.Name); err != nil {
 		return nil, err

@@ -1,0 +1,59 @@
+//go:build linux
+
+package linux
+
+import (
+	"math"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/linux/sysfs"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/linux/umad"
+)
+
+func (k *Kernel) madPort(node *sysfs.Node) umad.Port {
+	k.lock.Lock()
+	defer k.lock.Unlock()
+	return umad.Port{End: k.fabric.Plane.Port(node.Port), Agents: k.fabric.Agents, Fabric: k.lock}
+}
+
+// madDriver is an open /dev/infiniband/umadN.
+type madDriver struct {
+	*umad.File
+	node *sysfs.Node
+}
+
+func openMAD(k *Kernel, node *sysfs.Node) (driver, error) {
+	f, err := umad.Open(k.madPort(node))
+	return madDriver{f, node}, err
+}
+
+// count returns the length that a read or a write asks for.
+func count(c *trap.Call) int { return int(min(c.Size(2), math.MaxInt32)) }
+
+func (d madDriver) read(_ *Task, c *trap.Call) trap.Answer {
+	mayWait := func() bool { return c.FileFlags(c.Int(0))&unix.O_NONBLOCK == 0 }
+	return block(c, mayWait, d.Ready(), func(c *trap.Call) (int, error) { return d.Read(c, c.Addr(1), count(c)) })
+}
+
+func (d madDriver) write(_ *Task, c *trap.Call) trap.Answer {
+	return trap.Return(count(c), d.Write(c, c.Addr(1), count(c)))
+}
+
+func (d madDriver) ioctl(t *Task, c *trap.Call) trap.Answer {
+	t.kernel.finishClosing(d.node) // Their agents may still have the methods that this asks for.
+	return trap.Fail(d.Ioctl(c, uint32(c.Int(1)), c.Addr(2)))
+}
+
+// isSMDriver is an open /dev/infiniband/issmN.
+type isSMDriver struct {
+	inert
+	*umad.Claim
+}
+
+func openIsSM(k *Kernel, node *sysfs.Node) (driver, error) {
+	k.finishClosing(node)
+	claim, err := umad.OpenIsSM(k.madPort(node))
+	return isSMDriver{Claim: claim}, err
+}

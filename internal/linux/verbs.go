@@ -1,0 +1,55 @@
+//go:build linux
+
+package linux
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/ibfab/ibfab/internal/linux/abi"
+	"github.com/ibfab/ibfab/internal/linux/sysfs"
+	"github.com/ibfab/ibfab/internal/linux/trap"
+	"github.com/ibfab/ibfab/internal/linux/uverbs"
+)
+
+// verbsDriver is an open /dev/infiniband/uverbsN.
+type verbsDriver struct {
+	inert
+	*uverbs.Context
+}
+
+func openVerbs(k *Kernel, node *sysfs.Node) (driver, error) {
+	ctx, err := uverbs.Open(node.Device.Open(k.lock), k.fabric.Net.Clock)
+	return verbsDriver{Context: ctx}, err
+}
+
+// lastWritten is where a thread's latest command went.
+func (t *Task) lastWritten(c *trap.Call) **uverbs.Context { return &t.recent[int(c.PID)%len(t.recent)] }
+
+// doorbell tries a write on the thread's last context: finding a descriptor's file costs as much as the rest of a doorbell.
+func (t *Task) doorbell(c *trap.Call) (answer trap.Answer, rung bool) {
+	ctx := *t.lastWritten(c)
+	if ctx == nil || int(c.Size(2)) != uverbs.DoorbellLen {
+		return answer, false
+	}
+	rung, err := ctx.Doorbell(c, c.Addr(1), t.scratch[:])
+	return trap.Return(uverbs.DoorbellLen, err), rung
+}
+
+func (d verbsDriver) write(t *Task, c *trap.Call) trap.Answer {
+	if c.Size(2) > uint64(len(t.scratch)) {
+		return trap.Fail(unix.EINVAL)
+	}
+	*t.lastWritten(c) = d.Context
+	command := t.scratch[:c.Size(2)]
+	if err := c.Read(c.Addr(1), command); err != nil {
+		return trap.Fail(err)
+	}
+	return trap.Return(len(command), d.Write(c, command))
+}
+
+func (d verbsDriver) ioctl(_ *Task, c *trap.Call) trap.Answer {
+	if uint32(c.Int(1)) != abi.RDMA_VERBS_IOCTL {
+		return trap.Fail(unix.ENOTTY)
+	}
+	return trap.Fail(d.Ioctl(c, c.Addr(2)))
+}
