@@ -26,7 +26,8 @@ func Decode[T any](b []byte) (v T) {
 func SizeOf[T any]() int { return layoutOf[T]().size() }
 
 // ComponentMask selects fields of a record, the first by its lowest bit (15.2.5.1).
-// Reserved fields have a bit too, and so has each field of an embedded struct.
+// Reserved fields have a bit too, and so has each field of an embedded struct,
+// and each element of an array with the tag `components:"each"`.
 type ComponentMask uint64
 
 // Match reports whether two encoded records agree in the selected fields.
@@ -103,8 +104,12 @@ func (l *layout) addField(f reflect.StructField, offset uintptr, counts bool) {
 	if l.add(f.Type, offset+f.Offset, bits, counts && opens); f.Name == "_" {
 		l.fields, from = l.fields[:fields], l.bits
 	}
-	if counts && !opens {
-		l.components = append(l.components, span{from, l.bits})
+	parts := 1
+	if f.Tag.Get("components") == "each" {
+		parts = f.Type.Len()
+	}
+	for i, each := 0, (l.bits-from)/parts; counts && !opens && i < parts; i++ {
+		l.components = append(l.components, span{from + i*each, from + (i+1)*each})
 	}
 }
 
