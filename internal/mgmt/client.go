@@ -32,6 +32,7 @@ type Client struct {
 	receive func(*Datagram)
 	pending map[mad.TID]*request
 	spare   []*request
+	sending int // bytes
 }
 
 // clientID is the upper half of the TID of a client's requests, by which responses find it.
@@ -71,6 +72,9 @@ func (c *Client) Abandon() {
 	}
 	clear(c.pending)
 }
+
+// Sending returns the bytes of its long messages that are kept until they are acknowledged.
+func (c *Client) Sending() int { return c.sending }
 
 func (c *Client) clock() *event.Clock { return c.port.plane.Net.Clock }
 

@@ -43,12 +43,14 @@ type transferEnd struct {
 	key    transferKey
 	peer   Address
 	timer  event.Timer
+	kept   int // its part of [Client.Sending]
 }
 
 func (t *transferEnd) common() *transferEnd { return t }
 
 func (t *transferEnd) end() {
 	t.client.clock().Stop(&t.timer)
+	t.client.sending -= t.kept
 	delete(t.client.port.transfers, t.key)
 }
 
@@ -123,7 +125,8 @@ func (c *Client) sendSegments(to *Address, m mad.MAD) error {
 		return ErrDuplicate
 	}
 	out := &outbound{transferEnd: transferEnd{client: c, key: key, peer: *to}, message: slices.Clone(m), window: 1}
-	out.timer.Handler = out
+	out.timer.Handler, out.kept = out, max(len(m), mad.Size)
+	c.sending += out.kept
 	c.port.addTransfer(out)
 	out.fillWindow()
 	return nil
