@@ -144,6 +144,9 @@ func (s *Subnet) PortWithLID(lid wire.LID) *Port {
 	return nil
 }
 
+// EverFound returns an end port even if it has vanished, or nil.
+func (s *Subnet) EverFound(guid wire.GUID) *Port { return s.byGUID[guid] }
+
 // PortWithGUID returns an end port, or nil.
 func (s *Subnet) PortWithGUID(guid wire.GUID) *Port {
 	if p := s.byGUID[guid]; p != nil && p.present {
