@@ -1,0 +1,119 @@
+package sa
+
+import (
+	"github.com/ibfab/ibfab/internal/mgmt/mad"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
+	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
+)
+
+// capacity is the most that a link or a route carries.
+type capacity struct {
+	mtu  wire.MTU
+	rate topology.Rate
+}
+
+func capacityOf(p *sm.Port) capacity {
+	link := topology.Link{Speed: p.Info.Speed(), Width: p.Info.WidthActive.Widest()}
+	return capacity{p.Info.NeighbourMTU, link.NominalRate()}
+}
+
+func (c capacity) within(other capacity) capacity {
+	return capacity{min(c.mtu, other.mtu), min(c.rate, other.rate)}
+}
+
+// follow goes the way of a packet through the tables that the switches hold, and reports whether it arrives.
+func (s *server) follow(from, to *sm.Port, dlid wire.LID) (capacity, bool) {
+	c, at := capacityOf(from), from
+	for hops := 0; at != to; hops++ {
+		out := at
+		if n := at.Node; n.IsSwitch() {
+			if int(dlid) >= len(n.Table) || int(n.Table[dlid]) >= len(n.Ports) {
+				return c, false
+			}
+			out = &n.Ports[n.Table[dlid]]
+		} else if hops > 0 {
+			return c, false
+		}
+		if out.Peer == nil || out.Info.State != wire.PortActive || hops > len(s.Fabric.Nodes) {
+			return c, false
+		}
+		if hops == 0 { // A switch's port 0 limits nothing.
+			c = capacityOf(out)
+		}
+		c, at = c.within(capacityOf(out)).within(capacityOf(out.Peer)), out.Peer.End()
+	}
+	return c, true
+}
+
+// switchOf returns the switch that an end port is part of or cabled to, or nil.
+func switchOf(p *sm.Port) *sm.Node {
+	switch {
+	case p.Node.IsSwitch():
+		return p.Node
+	case p.Peer != nil && p.Peer.Node.IsSwitch():
+		return p.Peer.Node
+	}
+	return nil
+}
+
+// wish is what a request asks of an MTU, a rate or a lifetime.
+type wish[T wire.MTU | topology.Rate | wire.Lifetime] struct {
+	selector mad.Selector
+	value    T
+}
+
+// allows reports whether a value that is settled already will do.
+func (w wish[T]) allows(v T) bool {
+	switch w.selector {
+	case mad.GreaterThan:
+		return v > w.value
+	case mad.LessThan:
+		return v < w.value
+	case mad.Exactly:
+		return v == w.value
+	}
+	return true
+}
+
+// upTo returns the highest value that will do, up to a limit.
+func (w wish[T]) upTo(limit T) (v T, ok bool) {
+	switch v = limit; {
+	case w.selector == mad.LessThan && w.value > 0:
+		v = min(v, w.value-1)
+	case w.selector == mad.Exactly:
+		v = min(v, w.value)
+	}
+	return v, w.allows(v)
+}
+
+// wishes are those of one request.
+type wishes struct {
+	mtu      wish[wire.MTU]
+	rate     wish[topology.Rate]
+	lifetime wish[wire.Lifetime]
+}
+
+// takeWish returns a wish that anything meets, unless the request has both the selector and the value.
+func takeWish[T wire.MTU | topology.Rate | wire.Lifetime](q *request, components mad.ComponentMask, selector mad.Selector, value T) wish[T] {
+	if !q.take(components) {
+		selector = mad.Best
+	}
+	return wish[T]{selector, value}
+}
+
+func (w *wishes) valid() bool {
+	return (w.mtu.selector == mad.Best || w.mtu.value.Valid()) && (w.rate.selector == mad.Best || w.rate.value != 0)
+}
+
+func (w *wishes) allow(g *mad.MemberRecord) bool {
+	return w.mtu.allows(g.MTU) && w.rate.allows(g.Rate.Nominal()) && w.lifetime.allows(g.Lifetime)
+}
+
+// fit returns the largest MTU and rate that will do.
+func (w *wishes) fit(c capacity) (wire.MTU, mad.Rate, bool) {
+	mtu, mtuFits := w.mtu.upTo(c.mtu)
+	limit, _ := w.rate.upTo(c.rate)
+	rate := mad.RateUpTo(limit)
+	return mtu, rate, mtuFits && mtu.Valid() && rate != 0 && w.rate.allows(rate.Nominal())
+}
