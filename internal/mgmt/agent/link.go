@@ -127,3 +127,6 @@ func (a *Agents) SetCable(id topology.Port, c Cable) {
 func (a *Agents) PhysicalState(id topology.Port) wire.PhysicalState {
 	return a.port(id).physicalState()
 }
+
+// MKey returns the key that guards an end port.
+func (a *Agents) MKey(id topology.Port) mad.Key { return a.port(id).mKey.key }

@@ -49,6 +49,9 @@ const firstRetry, longestRetry = time.Second, time.Minute
 // Busy reports whether a sweep is under way.
 func (m *Manager) Busy() bool { return m.scope != nothing }
 
+// Failed reports whether the last sweep has left something undone, and so will be repeated.
+func (m *Manager) Failed() bool { return m.failed }
+
 // WhenReady calls f as soon as the manager knows the subnet and has made all the changes that it has been asked for.
 // If it is not master, or ceases to be, f is never called.
 func (m *Manager) WhenReady(f func()) {
