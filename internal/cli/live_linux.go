@@ -24,7 +24,7 @@ func runRole() { daemon.RunRole() }
 func liveCommands() []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(), pairCommand(), upCommand(), statusCommand(), execCommand(), addrCommand(),
-		linkCommand(), downCommand(), doctorCommand(),
+		linkCommand(), smCommand(), downCommand(), doctorCommand(),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
 	"github.com/ibfab/ibfab/topology"
 )
 
@@ -47,6 +48,8 @@ type Engine struct {
 	stopped bool
 	capture *Capture
 	waiters []*waiter
+	// managerOptions are those that the built-in manager last ran with.
+	managerOptions sm.Options
 
 	alarm    *time.Timer
 	alarmSet bool
@@ -65,7 +68,7 @@ func Start(desc *topology.Fabric, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Fabric: f, epoch: time.Now(), capture: opts.Capture}
+	e := &Engine{Fabric: f, epoch: time.Now(), capture: opts.Capture, managerOptions: opts.Management.Options}
 	if e.capture != nil {
 		f.Net.Tap = e.capture.record
 	}

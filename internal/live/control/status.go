@@ -123,9 +123,12 @@ type LinkState struct {
 	Cable       *CableStatus   `json:"cable"`
 }
 
-// Well reports whether the link is active at its full speed and width, or there is none.
+// Whole reports whether the link has trained at its full speed and width, or there is none.
+func (l LinkState) Whole() bool { return l.ActiveSpeed == l.Speed && l.ActiveWidth == l.Width }
+
+// Well reports whether the link is whole and active, or there is none.
 func (l LinkState) Well() bool {
-	return l.Cable == nil || l.State == wire.PortActive.String() && l.ActiveSpeed == l.Speed && l.ActiveWidth == l.Width
+	return l.Cable == nil || l.State == wire.PortActive.String() && l.Whole()
 }
 
 // CableStatus is a cable and its fault.

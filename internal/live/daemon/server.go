@@ -177,6 +177,8 @@ func (s *server) serve(c control.Conn) {
 		err = failed
 	case control.ChangeLinks:
 		reply.Links, err = s.changeLinks(c, request.Links)
+	case control.StartManager, control.StopManager:
+		reply.Managers, err = s.changeManager(&request)
 	case control.Stop:
 		s.farewells.RLock()
 		defer s.farewells.RUnlock()

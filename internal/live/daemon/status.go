@@ -3,7 +3,10 @@
 package daemon
 
 import (
+	"math"
+
 	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/internal/adapter/timing"
 	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/live/control"
 	"github.com/ibfab/ibfab/topology"
@@ -13,7 +16,6 @@ func (s *server) status() *control.Status {
 	desc := s.engine.Description
 	status := &control.Status{
 		Name: string(s.name), Fabric: desc.Name, PID: s.hello.PID, Links: len(desc.Links),
-		Engine: string(s.engine.Routes.Engine), Why: s.engine.Routes.Why,
 		OpenDevices: s.kernel.OpenDevices(), Programs: s.programs.list(),
 	}
 	for _, node := range desc.Nodes {
@@ -24,6 +26,14 @@ func (s *server) status() *control.Status {
 
 	s.engine.Lock()
 	defer s.engine.Unlock()
+	status.Managers = s.managers()
+	status.Engine, status.Why = s.routesInForce(status.Managers)
+	for i := range desc.Links {
+		l := &desc.Links[i]
+		if desc.Nodes[l.A.Node].Kind != topology.Adapter && desc.Nodes[l.B.Node].Kind != topology.Adapter && !s.linkState(l.A).Well() {
+			status.UnwellLinks = append(status.UnwellLinks, s.linkStatus(l))
+		}
+	}
 	for _, h := range s.engine.Hosts {
 		host := control.HostStatus{Name: h.Name, Addr: h.Addr}
 		for _, d := range h.Devices {
@@ -43,8 +53,15 @@ func (s *server) deviceStatus(d fabric.Device) control.DeviceStatus {
 		Name: d.Name, GUID: d.Node.GUID.String(),
 		PDs: u.PDs, MRs: u.MRs, MWs: u.MWs, CQs: u.CQs, QPs: u.QPs, SRQs: u.SRQs, AHs: u.AHs,
 	}
+	var fastest topology.Speed
 	for i := range d.Ports {
 		status.Ports = append(status.Ports, s.portStatus(&d.Ports[i]))
+		if l := d.Ports[i].Link; l != nil {
+			fastest = max(fastest, l.Speed)
+		}
+	}
+	if slot, known := timing.SlotFor(fastest); known && fastest != 0 {
+		status.PCIe = &control.PCIeStatus{Adapter: slot.Adapter, Generation: slot.Generation, Lanes: slot.Lanes, CapGbps: math.Round(float64(slot.Cap()) / 1e9)}
 	}
 	return status
 }
