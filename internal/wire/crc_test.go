@@ -79,7 +79,6 @@ func TestTransportHeadersMatchSoftRoCE(t *testing.T) {
 			t.Fatalf("packet %d: %v", i, err)
 		}
 		got := p.Append(nil)[LRHLen:][:len(want)]
-		got[1] &^= bthMigrated // Soft-RoCE leaves it clear
 		if !bytes.Equal(got, want) {
 			t.Errorf("packet %d, %v:\ngot  %x\nwant %x", i, p.Opcode, got, want)
 		}

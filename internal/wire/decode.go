@@ -64,6 +64,7 @@ func (p *Packet) DecodeTransport(b []byte) error {
 		return ErrMalformed
 	}
 	p.Opcode, p.Solicited, p.AckReq = op, bth.Solicited(), bth.AckReq()
+	p.Armed, p.Marks = !bth.MigReq(), bth.Marks()
 	p.PKey, p.DestQP, p.PSN = bth.PKey(), bth.DestQP(), bth.PSN()
 	p.decodeExtendedHeaders(b[BTHLen:])
 	p.Len, p.Payload = int32(payload), b[headerLens[op]:][:payload]
@@ -96,6 +97,9 @@ func (p *Packet) decodeExtendedHeaders(f fields) {
 	}
 	if t.Has(HasIETH) {
 		p.RKey = Key(f.word())
+	}
+	if t.Has(HasSignal) {
+		p.Credit = Credit(f.word())
 	}
 }
 

@@ -40,7 +40,16 @@ func (p *Packet) AppendGRH(b []byte) []byte {
 }
 
 func (p *Packet) appendBTH(b []byte) []byte {
-	flags, psn := bthMigrated|byte(p.pad())<<4, uint32(p.PSN)
+	flags, qpn, psn := byte(p.pad())<<4, uint32(p.DestQP), uint32(p.PSN)
+	if !p.Armed {
+		flags |= bthMigrated
+	}
+	if p.Marks.Has(Congested) {
+		qpn |= bthFECN << 24
+	}
+	if p.Marks.Has(Echo) {
+		qpn |= bthBECN << 24
+	}
 	if p.Solicited {
 		flags |= bthSolicited
 	}
@@ -49,7 +58,7 @@ func (p *Packet) appendBTH(b []byte) []byte {
 	}
 	b = append(b, byte(p.Opcode), flags)
 	b = be.AppendUint16(b, uint16(p.PKey))
-	b = be.AppendUint32(b, uint32(p.DestQP))
+	b = be.AppendUint32(b, qpn)
 	return be.AppendUint32(b, psn)
 }
 
@@ -80,6 +89,9 @@ func (p *Packet) appendExtendedHeaders(b []byte) []byte {
 	}
 	if t.Has(HasIETH) {
 		b = be.AppendUint32(b, uint32(p.RKey))
+	}
+	if t.Has(HasSignal) {
+		b = append(be.AppendUint32(b, uint32(p.Credit)), make([]byte, signalLen-4)...)
 	}
 	return b
 }

@@ -73,6 +73,8 @@ const (
 	bthSolicited = 0x80
 	bthMigrated  = 0x40 // set while no alternate path is armed
 	bthAckReq    = 0x80
+	bthFECN      = 0x80
+	bthBECN      = 0x40
 )
 
 // Opcode says what the packet is.
@@ -80,6 +82,20 @@ func (h BTH) Opcode() Opcode { return Opcode(h[0]) }
 
 // Solicited reports whether the sender asks for a completion event.
 func (h BTH) Solicited() bool { return h[1]&bthSolicited != 0 }
+
+// MigReq reports whether the sender has migrated, or has no alternate path.
+func (h BTH) MigReq() bool { return h[1]&bthMigrated != 0 }
+
+// Marks returns the FECN and BECN bits.
+func (h BTH) Marks() (m Marks) {
+	if h[4]&bthFECN != 0 {
+		m |= Congested
+	}
+	if h[4]&bthBECN != 0 {
+		m |= Echo
+	}
+	return m
+}
 
 // Pad returns the bytes added to bring the payload to a multiple of four.
 func (h BTH) Pad() int { return int(h[1] >> 4 & 3) }

@@ -80,6 +80,7 @@ const (
 	HasAtomicAckETH
 	HasImm
 	HasIETH
+	HasSignal
 	HasPayload
 
 	Starts // the first packet of its message
@@ -129,7 +130,7 @@ var operations = [32]struct {
 	AtomicWrite:        {"atomic write", write | only | HasRETH},
 }
 
-// signalLen is what follows the BTH of a CNP.
+// signalLen is what follows the BTH of a CNP, all reserved. Credit goes in its first word.
 const signalLen = 16
 
 // traits and headerLens are tables because every packet asks them at both ends.
@@ -144,16 +145,15 @@ var traits, headerLens = func() (t [256]Traits, n [256]uint8) {
 			t[op.In(UD)] = o.traits | HasDETH
 		}
 	}
+	t[CNP], t[CreditRequest], t[CreditGrant] = HasSignal, HasSignal, HasSignal
 	for op := range t {
 		n[op] = BTHLen
-		for bit, size := range [...]uint8{DETHLen, RETHLen, AtomicETHLen, AETHLen, AtomicAckETHLen, ImmLen, IETHLen} {
+		for bit, size := range [...]uint8{DETHLen, RETHLen, AtomicETHLen, AETHLen, AtomicAckETHLen, ImmLen, IETHLen, signalLen} {
 			if t[op].Has(1 << bit) {
 				n[op] += size
 			}
 		}
 	}
-	n[CNP] += signalLen
-	n[CreditRequest], n[CreditGrant] = n[CNP], n[CNP]
 	return t, n
 }()
 
@@ -167,8 +167,11 @@ func (op Opcode) Service() Service { return Service(op & serviceMask) }
 func (op Opcode) Traits() Traits { return traits[op] }
 
 func (op Opcode) String() string {
-	if op.Traits() == 0 {
+	switch {
+	case op.Traits() == 0:
 		return fmt.Sprintf("opcode %#02x", uint8(op))
+	case op.IsSignal():
+		return map[Opcode]string{CNP: "CNP", CreditRequest: "credit request", CreditGrant: "credit grant"}[op]
 	}
 	return op.Service().String() + " " + operations[op.In(RC)].name
 }

@@ -12,6 +12,7 @@ type Packet struct {
 
 	Solicited bool
 	AckReq    bool
+	Armed     bool     // for path migration: the MigReq bit is clear
 	Syndrome  Syndrome // AETH
 	PKey      PKey
 	DestQP    QPN

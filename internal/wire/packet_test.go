@@ -24,6 +24,7 @@ func drawPacket(t *rapid.T) Packet {
 		DLID:   LID(long("dlid")), SLID: LID(long("slid")), SL: SL(word("sl", 15)), VL: VL(word("vl", 15)),
 		Solicited: rapid.Bool().Draw(t, "solicited"), AckReq: rapid.Bool().Draw(t, "ackreq"),
 		PKey: PKey(long("pkey")), DestQP: QPN(word("qpn", mask24)), PSN: PSN(word("psn", mask24)),
+		Armed: rapid.Bool().Draw(t, "armed"), Marks: Marks(word("marks", uint32(Congested|Echo))),
 		Payload: []byte{},
 	}
 	if rapid.Bool().Draw(t, "global") {
@@ -61,6 +62,15 @@ func TestPacketsSurviveTheWire(t *testing.T) {
 			b[n] ^= 1 << (n % 8)
 		}
 	})
+}
+
+// A10.3.2 gives the bytes: opcode 0x80, BECN, PSN 0, and 16 that are reserved.
+func TestCNPBytes(t *testing.T) {
+	p := Packet{Opcode: CNP, Marks: Echo, PKey: DefaultPKey, DestQP: 0x123456}
+	want := append([]byte{0x80, 0x40, 0xff, 0xff, 0x40, 0x12, 0x34, 0x56, 0, 0, 0, 0}, make([]byte, 16)...)
+	if b := p.Append(nil); !bytes.Equal(b[LRHLen:len(b)-ICRCLen-VCRCLen], want) {
+		t.Errorf("got %x, want a transport part of %x", b, want)
+	}
 }
 
 // FuzzDecode mends the length and the CRCs, or no input would get past them.
