@@ -6,9 +6,10 @@
 //	requester.go  doorbell, WQE fetch, local key check, segmentation
 //	scheduler.go  QPs take turns at the link
 //	receive.go    address, P_Key and QP checks at the far port
-//	responder.go  order, R_Key check and DMA (datagram.go for UD)
+//	responder.go  order, R_Key check and DMA (datagram.go and multicast.go for UD)
 //	reply.go      ACKs, read data and atomics going back
 //	completer.go  acknowledgements, retries and the CQE
+//	migration.go  the move to an alternate path
 //
 // A QP that follows a [Policy] also passes through these:
 //
@@ -38,6 +39,8 @@ const (
 	MaxAHs        = 1 << 24
 	MaxMRs        = 1 << 21
 	MaxMWs        = 1 << 21
+	MaxGroups     = 1 << 13 // multicast groups
+	MaxAttached   = 248     // QPs in one of them
 	MaxWRs        = 1<<15 - 1
 	MaxCQEs       = 1<<22 - 1
 	MaxSGEs       = 30
@@ -66,16 +69,17 @@ type Adapter struct {
 	Node  *topology.Node
 	Ports []Port // port 1 first
 
-	watchers []*watcher
-	keys     keyTable
-	usage    Usage
-	pdNum    PDNum           // the last one given out
-	word     [atomicLen]byte // scratch for atomics, which would otherwise allocate
-	feedback congestion.Feedback
+	watchers  []*watcher
+	multicast *multicast // made on first use
+	keys      keyTable
+	usage     Usage
+	pdNum     PDNum           // the last one given out
+	word      [atomicLen]byte // scratch for atomics, which would otherwise allocate
+	feedback  congestion.Feedback
 }
 
 // Usage counts an adapter's objects.
-type Usage struct{ PDs, MRs, MWs, CQs, QPs, SRQs, AHs int } //nolint:revive // plurals, not initialisms
+type Usage struct{ PDs, MRs, MWs, CQs, QPs, SRQs, AHs, Groups int } //nolint:revive // plurals, not initialisms
 
 // New puts an adapter behind the ports of a node. Burst is the bytes that one
 // DMA fetches and a QP then sends in one turn: a multiple of the largest MTU.

@@ -64,8 +64,11 @@ type QPAttr struct {
 	Timeout      AckTimeout
 	RetryCount   uint8
 	RNRRetry     uint8
+	Migration    MigrationState
 
 	AV AddressVector
+	// Alternate is nil until a path is loaded. The QP keeps a copy, which a query shares.
+	Alternate *AlternatePath
 }
 
 // AttrMask selects fields of a [QPAttr].

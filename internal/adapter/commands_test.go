@@ -7,11 +7,13 @@ import (
 
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
+	"github.com/ibfab/ibfab/topology"
 )
 
-// do carries out one line: "wait SPAN", "pair NAME NAME ARGS", "destroy OBJECT",
-// or the name of a QP and then one of the commands of [script.act].
+// do carries out one line: "wait SPAN", "pair NAME NAME ARGS", "destroy OBJECT", "down PORT", "stall PORT",
+// "flood SWITCH" to send the first multicast LID out of all its cabled ports, or the name of a QP and then one of the commands of [script.act].
 func (s *script) do(words []string) {
 	var err error
 	switch words[0] {
@@ -19,6 +21,18 @@ func (s *script) do(words []string) {
 		s.runFor(event.Span(must(time.ParseDuration(words[1]))))
 	case "pair":
 		s.addPair(words[1], words[2], parseArgs(words[3:]))
+	case "down":
+		s.Net.Port(must(s.Description.Find(words[1]))).SetDown(true)
+	case "stall":
+		s.Net.Port(must(s.Description.Find(words[1]))).SetStalled(true)
+	case "flood":
+		id := must(s.Description.Find(words[1])).Node
+		s.Net.Switch(id).Groups = make([]network.PortSet, 1)
+		for i := range s.Net.Ports(id) {
+			if p := &s.Net.Ports(id)[i]; p.Link != nil {
+				s.Net.Switch(id).Groups[0].Add(p.ID.Num)
+			}
+		}
 	case "destroy":
 		err = s.objects[words[1]].Destroy()
 	default:
@@ -43,6 +57,22 @@ func (s *script) act(q *actor, command string, words []string) error {
 	case "query":
 		attr := q.qp.Query()
 		s.printf("%s: %v draining=%v send-psn=%d recv-psn=%d", q.name, attr.State, attr.Draining, attr.SendPSN, attr.RecvPSN)
+	case "attach":
+		return q.qp.Attach(given.group())
+	case "detach":
+		return q.qp.Detach(given.group())
+	case "alternate": // from a port, to the peer's of the same number or to the one in "to"
+		attr := q.attr
+		set(given, "port", &attr.AV.Port)
+		far := must(q.peer.Port(topology.PortNum(given.number("to", int(attr.AV.Port)))))
+		attr.AV.DLID, attr.AV.DGID = far.LID, wire.MakeGID(far.Prefix, far.GUID)
+		applyAttrs(&attr, given)
+		return q.rearm(adapter.AlternatePath{AV: attr.AV, PKeyIndex: attr.PKeyIndex, Timeout: attr.Timeout})
+	case "migration": // and a state
+		return q.setMigration(map[string]adapter.MigrationState{"REARM": adapter.Rearm, "ARMED": adapter.Armed}[words[0]])
+	case "path":
+		attr := q.qp.Query()
+		s.printf("%s: %v port=%d sl=%d pkey=%d timeout=%d", q.name, attr.Migration, attr.Port, attr.AV.SL, attr.PKeyIndex, attr.Timeout)
 	case "arm":
 		q.cq.Arm(given.has("solicited"))
 	case "limit":

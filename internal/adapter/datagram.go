@@ -14,6 +14,9 @@ func (qp *QP) addressDatagram(pkt *network.Packet, w *wqe) {
 	if pkt.QKey&controlledQKey != 0 {
 		pkt.QKey = qp.attr.QKey
 	}
+	if pkt.DLID.IsMulticast() {
+		qp.port.loopBack(pkt)
+	}
 }
 
 // receiveDatagram stores a datagram behind the 40 bytes that are kept for its GRH, whether it has one or not.

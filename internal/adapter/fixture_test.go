@@ -128,7 +128,7 @@ func (n *node) end(config adapter.QPConfig) *end {
 	return e
 }
 
-func (e *end) port() *adapter.Port { return must(e.Port(e.attr.Port)) }
+func (e *end) port() *adapter.Port { return must(e.Port(cmp.Or(e.qp.Query().Port, e.attr.Port))) }
 
 // aim sets the attributes that name the peer.
 func (e *end) aim(peer *end) {
@@ -168,6 +168,15 @@ func connect(a, b *end) {
 	b.aim(a)
 	a.raise(adapter.ReadyToSend)
 	b.raise(adapter.ReadyToSend)
+}
+
+// rearm loads an alternate path, and asks for migration to it.
+func (e *end) rearm(alt adapter.AlternatePath) error {
+	return e.qp.Modify(adapter.QPAttr{Alternate: &alt, Migration: adapter.Rearm}, adapter.AttrAltPath|adapter.AttrMigrationState)
+}
+
+func (e *end) setMigration(to adapter.MigrationState) error {
+	return e.qp.Modify(adapter.QPAttr{Migration: to}, adapter.AttrMigrationState)
 }
 
 func (e *end) post(w *adapter.SendWR) error {

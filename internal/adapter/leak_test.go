@@ -20,8 +20,10 @@ type ledger struct {
 func (r *rig) keepLedger() *ledger {
 	l := &ledger{r.Net, map[uintptr]any{}}
 	for _, h := range r.Hosts {
-		port := &h.Devices[0].Ports[0]
-		port.Endpoint = watchedPort{port.Endpoint, l}
+		for i := range h.Devices[0].Ports {
+			port := &h.Devices[0].Ports[i]
+			port.Endpoint = watchedPort{port.Endpoint, l}
+		}
 	}
 	return l
 }

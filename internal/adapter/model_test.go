@@ -10,6 +10,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -30,10 +31,20 @@ func TestRCAgainstModel(t *testing.T) {
 		incident.RetriesExceeded, incident.RNRRetriesExceeded, incident.Flushed)
 }
 
-// setting draws a trial's network, and the policy of its QPs if they have one.
-type setting func(*rand.Rand) (network.Config, *adapter.Policy)
+// conditions are a trial's network, and what its QPs do about it.
+type conditions struct {
+	config network.Config
+	policy *adapter.Policy // nil without one
+	// ofPorts is the policy that management has given each host, or nil.
+	ofPorts [2]*adapter.Policy
+	// migrates has the hosts on two ports, and their first path fail.
+	migrates bool
+}
 
-func inOrder(*rand.Rand) (network.Config, *adapter.Policy) { return network.Config{}, nil }
+// setting draws them.
+type setting func(*rand.Rand) conditions
+
+func inOrder(*rand.Rand) conditions { return conditions{} }
 
 // runTrials runs each seed. Between them they must meet with some incidents.
 func runTrials(t *testing.T, s setting, expected ...incident.Reason) {
@@ -83,13 +94,13 @@ func TestOneSeedGivesOneRun(t *testing.T) {
 type trial struct {
 	*rig
 	*rand.Rand
-	t       *testing.T
-	seed    uint64
-	bytes   *rand.ChaCha8
-	ledger  *ledger
-	policy  *adapter.Policy // nil without one
-	longest int             // message
-	fragile bool            // its QPs give up early
+	t      *testing.T
+	seed   uint64
+	bytes  *rand.ChaCha8
+	ledger *ledger
+	conditions
+	longest int  // message
+	fragile bool // its QPs give up early
 	heaps   [2]*heap
 	flows   []*flow
 }
@@ -100,25 +111,38 @@ func newTrial(t *testing.T, s setting, seed uint64) *trial {
 	tr := &trial{t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 0))}
 	tr.bytes = rand.NewChaCha8([32]byte{byte(seed)})
 	burst := pick(tr.Rand, 4096, largeBurst)
-	config, policy := s(tr.Rand)
-	tr.rig, tr.policy = newRigOf(config, small, seed, burst), policy
+	tr.conditions = s(tr.Rand)
+	opts, desc, far := fabric.Options{Clock: event.NewClock(), Seed: fabric.SeedOf(seed), Burst: burst, Network: tr.config}, small, pick(tr.Rand, 1, 7, 7)
+	if tr.migrates {
+		desc, far, opts.Routing.LMC = twoPorts, 1, 1
+	}
+	tr.rig = &rig{must(fabric.New(desc, opts)), opts.Clock}
 	tr.ledger = tr.keepLedger()
 	tr.longest, tr.fragile = pick(tr.Rand, 600, 5*4096, 3*burst+100), tr.IntN(8) == 0
-	if policy != nil { // Going back over long messages is slow, and no different under one.
+	if tr.policy != nil { // Going back over long messages is slow, and no different under one.
 		tr.longest = min(tr.longest, 20*4096)
 	}
-	tr.impair()
 
 	var nodes [2]*node
-	for i, host := range []int{0, pick(tr.Rand, 1, 7, 7)} {
+	for i, host := range []int{0, far} {
 		tr.heaps[i] = &heap{}
 		nodes[i] = tr.node(host, tr.heaps[i], 1<<40)
+		for p := range nodes[i].Ports {
+			nodes[i].Ports[p].Policies = &[wire.MaxSL + 1]*adapter.Policy{tr.ofPorts[i], tr.ofPorts[i]}
+		}
 	}
-	if policy != nil && tr.IntN(2) == 0 { // so that queues fill
+	if (tr.policy != nil || tr.config.Marking.Max > 0) && tr.IntN(2) == 0 { // so that queues fill
 		tr.Hosts[0].Devices[0].Ports[0].SetRate(acrossSmall.Rate / 2)
 	}
 	for range 1 + tr.IntN(3) {
 		tr.addConnection(nodes)
+	}
+	if tr.migrates {
+		tr.planMigration()
+	}
+	tr.impair()
+	for _, f := range tr.flows {
+		f.schedule()
 	}
 	return tr
 }
@@ -130,7 +154,7 @@ func (tr *trial) impair() {
 		Lose: chance(), Corrupt: chance(), Duplicate: chance(), Reorder: chance(),
 		Delay: pick(tr.Rand, 100*event.Nanosecond, 5*event.Microsecond, 300*event.Microsecond),
 	}
-	for id := range small.Nodes {
+	for id := range tr.Description.Nodes {
 		ports := tr.Net.Ports(topology.NodeID(id))
 		for i := range ports {
 			ports[i].Impair(bad)
@@ -148,7 +172,7 @@ func (tr *trial) addConnection(nodes [2]*node) {
 			Service: wire.RC,
 			SendCQ:  n.cq(onCompletion(flows[i].sendCompleted)),
 			RecvCQ:  n.cq(onCompletion(flows[1-i].receiveCompleted)),
-			Events:  func(e adapter.Event) { tr.failf("async event %d", e) },
+			Events:  tr.onEvent,
 		})
 		e.attr.MTU, e.attr.MaxReads, e.attr.MaxDestReads = mtu, reads, reads
 		e.attr.SendPSN = pick(tr.Rand, wire.PSN(tr.Uint32()), wire.PSN(0).Add(-tr.IntN(50)))
@@ -167,12 +191,21 @@ func (tr *trial) addConnection(nodes [2]*node) {
 	for i, f := range flows {
 		*f = flow{trial: tr, from: ends[i], to: ends[1-i], local: tr.heaps[i], remote: tr.heaps[1-i]}
 		f.begin()
-		var at event.Time
-		for left := tr.IntN(30); left > 0; left-- {
-			at += pick[event.Time](tr.Rand, 0, 0, 0, 1, 20) * event.Microsecond
-			tr.after(at, func() { f.post(left == 1) })
-		}
 		tr.flows = append(tr.flows, f)
+	}
+}
+
+func (f *flow) schedule() {
+	var at event.Time
+	for left := f.IntN(30); left > 0; left-- {
+		at += pick[event.Time](f.Rand, 0, 0, 0, 1, 20) * event.Microsecond
+		f.after(at, func() { f.post(left == 1) })
+	}
+}
+
+func (tr *trial) onEvent(e adapter.Event) {
+	if e != adapter.EventMigrated || !tr.migrates {
+		tr.failf("async event %d", e)
 	}
 }
 

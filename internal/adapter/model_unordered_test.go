@@ -25,7 +25,7 @@ func TestUnorderedAgainstModel(t *testing.T) {
 		incident.AckTimeout, incident.RetriesExceeded, incident.Flushed)
 }
 
-func sprayed(r *rand.Rand) (network.Config, *adapter.Policy) {
+func sprayed(r *rand.Rand) conditions {
 	defaults := param.Parse("")
 	policy := &adapter.Policy{
 		Algorithm: congestion.Named(pick(r, "none", "nscc", "dcqcn"))(defaults, acrossSmall),
@@ -40,7 +40,7 @@ func sprayed(r *rand.Rand) (network.Config, *adapter.Policy) {
 		config.FlowControl, config.QueueLimit = pick(r, network.Trim, network.Trim, network.DropTail), pick[wire.Bytes](r, 16, 64)*wire.KiB
 		policy.FirstCredit = pick(r, 0, 1, 20*wire.KiB)
 	}
-	return config, policy
+	return conditions{config: config, policy: policy}
 }
 
 func (f *flow) unordered(r *request) bool { return f.policy != nil && r.Op == adapter.OpWrite }

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"github.com/ibfab/ibfab/internal/adapter/congestion"
 	"github.com/ibfab/ibfab/internal/adapter/transport"
 	"github.com/ibfab/ibfab/internal/wire"
 )
@@ -93,6 +92,12 @@ func (qp *QP) Modify(attr QPAttr, mask AttrMask) error {
 	if err == nil && mask&AttrAV != 0 {
 		path, err = qp.adapter.resolve(next.AV)
 	}
+	if err == nil && mask&AttrAltPath != 0 {
+		next.Alternate, err = qp.adapter.load(attr.Alternate)
+	}
+	if err == nil && mask&AttrMigrationState != 0 {
+		err = next.checkMigration(attr.Migration)
+	}
 	if err != nil {
 		return err
 	}
@@ -103,11 +108,14 @@ func (qp *QP) Modify(attr QPAttr, mask AttrMask) error {
 	if mask&AttrRecvPSN != 0 {
 		qp.resp.order = transport.NewResponder(next.RecvPSN)
 	}
-	if mask&AttrRecvPSN != 0 && qp.service == wire.RC && port.Policies != nil && port.Policies[path.sl] != nil {
-		qp.Follow(port.Policies[path.sl], congestion.Path{Rate: port.Trained().DataRate()})
+	if mask&AttrRecvPSN != 0 && qp.portPolicy() != nil {
+		qp.followPort()
 	}
 	if mask&AttrSendPSN != 0 {
 		qp.req.window = transport.NewRequester(next.SendPSN)
+	}
+	if mask&AttrMigrationState != 0 {
+		qp.setMigration(attr.Migration)
 	}
 	qp.noticeDrained()
 	if next.State == ReadyToSend && qp.req.wqes.Len()+qp.config.SendQueue.Pending() > 0 {
@@ -130,8 +138,6 @@ func (qp *QP) checkTransition(attr *QPAttr, to QPState, mask AttrMask) error {
 		return invalid("moving a %v QP from %v to %v does not take %v", service, from, to, extra)
 	}
 	switch {
-	case mask&migration != 0:
-		return unsupported("automatic path migration")
 	case mask&AttrCurrentState != 0 && attr.CurrentState != from:
 		return invalid("the QP is in %v, not in %v", from, attr.CurrentState)
 	case to == Init && (qp.config.SendCQ.overrun || qp.config.RecvCQ.overrun):

@@ -56,6 +56,7 @@ func lookUpMove(service wire.Service, from, to adapter.QPState) (required, optio
 func (r *rig) endIn(t *testing.T, n *node, service wire.Service, state adapter.QPState) *end {
 	e := n.end(adapter.QPConfig{Service: service, SendCQ: n.cq(onCompletion(func(adapter.Completion) {}))})
 	e.aim(e)
+	e.attr.Alternate = &adapter.AlternatePath{AV: e.attr.AV}
 	e.raise(min(state, adapter.ReadyToSend))
 	if state == adapter.SendQueueError {
 		check(e.post(&adapter.SendWR{Malformed: true}))
@@ -95,8 +96,6 @@ func TestEveryMoveWithEveryAttribute(t *testing.T) {
 					var want error
 					if attr&optional == 0 {
 						want = adapter.ErrInvalid
-					} else if attr == adapter.AttrAltPath || attr == adapter.AttrMigrationState {
-						want = errors.ErrUnsupported
 					}
 					try(service, from, to, required^attr, want)
 				}
@@ -144,6 +143,7 @@ func TestQueryReturnsWhatWasSet(t *testing.T) {
 	e.attr.SendPSN, e.attr.RecvPSN, e.attr.AV.SL = 0xab123456, 0xcd654321, 3
 	e.raise(adapter.ReadyToSend)
 	want := e.attr
+	want.Alternate = nil
 	want.SendPSN, want.RecvPSN, want.QKey, want.CurrentState = 0x123456, 0x654321, 0, adapter.ReadyToSend
 	if got := e.qp.Query(); got != want {
 		t.Errorf("got  %+v\nwant %+v", got, want)

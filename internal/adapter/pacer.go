@@ -103,6 +103,16 @@ func (qp *QP) sent(pkt *network.Packet, seq transport.Seq, last, again bool) {
 	}
 }
 
+// paceAnswer holds back what follows a packet of a read's data. CNPs are for whoever
+// sent the marked packets; the other controls hear only of the QP's own requests.
+func (qp *QP) paceAnswer(pkt *network.Packet) {
+	if f := qp.flow; f.Notifies && f.control != nil {
+		if rate := f.control.Limit(qp.now()).Rate; rate > 0 && rate < f.path.Rate {
+			f.notBefore = qp.port.Departure() + event.Transfer(wire.Bytes(qp.adapter.net.Framing.Size(&pkt.Packet)), rate)
+		}
+	}
+}
+
 // observe tells the congestion control of what has taken packets out of flight, which held so many bytes before.
 func (qp *QP) observe(before wire.Bytes, feedback congestion.Feedback) {
 	if f := qp.flow; f.control != nil {
@@ -149,6 +159,9 @@ func (qp *QP) notify() {
 func (qp *QP) signal(op wire.Opcode, credit wire.Bytes, entropy wire.Entropy) {
 	pkt := qp.newPacket(op, 0)
 	pkt.Opcode, pkt.Credit, pkt.Entropy = op, wire.Credit(credit), entropy
+	if op == wire.CNP {
+		pkt.Marks = wire.Echo
+	}
 	qp.send(pkt)
 }
 

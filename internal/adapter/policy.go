@@ -53,7 +53,8 @@ type flow struct {
 	nextCNP   event.Time
 }
 
-// Follow puts an RC QP under a policy until it is reset, before it sends or receives. Its peer must follow the same.
+// Follow puts an RC QP under a policy until it is reset, before it sends or receives. Its peer must follow the same,
+// unless the policy is only to slow down for CNPs.
 func (qp *QP) Follow(policy *Policy, path congestion.Path) {
 	f := &flow{Policy: policy, path: path}
 	if policy.Start != nil {
@@ -67,6 +68,20 @@ func (qp *QP) Follow(policy *Policy, path congestion.Path) {
 		p.Load(&f.context)
 	}
 	qp.flow = f
+}
+
+// portPolicy returns what management has the QP follow on its path, or nil.
+func (qp *QP) portPolicy() *Policy {
+	if qp.service != wire.RC || qp.port.Policies == nil {
+		return nil
+	}
+	return qp.port.Policies[qp.path.sl]
+}
+
+func (qp *QP) followPort() {
+	if qp.flow = nil; qp.portPolicy() != nil {
+		qp.Follow(qp.portPolicy(), congestion.Path{Rate: qp.port.Trained().DataRate()})
+	}
 }
 
 // OnLanding has a QP under a policy tell of each payload that is written to it, and of when its owner can see it.

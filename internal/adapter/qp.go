@@ -60,6 +60,7 @@ type QP struct {
 	req     requester
 	config  QPConfig
 	resp    responder
+	groups  users // that it is attached to
 }
 
 // CreateQP makes a queue pair in the reset state.
@@ -96,8 +97,11 @@ func (qp *QP) Num() wire.QPN { return qp.num }
 // State returns the QP's state.
 func (qp *QP) State() QPState { return qp.attr.State }
 
-// Destroy frees the QP. Work that is outstanding vanishes without completions. It cannot fail.
+// Destroy frees the QP. Work that is outstanding vanishes without completions. It must be in no multicast group.
 func (qp *QP) Destroy() error {
+	if err := qp.groups.busy("QP", "multicast groups"); err != nil {
+		return err
+	}
 	qp.reset()
 	qp.adapter.qps.remove(qp)
 	qp.adapter.usage.QPs--
@@ -105,7 +109,7 @@ func (qp *QP) Destroy() error {
 	return nil
 }
 
-// reset forgets everything but the QP's number and queues.
+// reset forgets everything but the QP's number, queues and groups.
 func (qp *QP) reset() {
 	qp.stopSending()
 	qp.stopResponding()
@@ -137,7 +141,7 @@ func (qp *QP) enterError() {
 func (qp *QP) newPacket(op wire.Opcode, psn wire.PSN) *network.Packet {
 	pkt := qp.adapter.net.NewPacket()
 	pkt.DLID, pkt.SLID, pkt.SL, pkt.Global = qp.path.dlid, wire.LID(qp.path.srcBits), qp.path.sl, qp.path.global
-	pkt.Opcode, pkt.PKey = op.In(qp.service), qp.pkey()
+	pkt.Opcode, pkt.PKey, pkt.Armed = op.In(qp.service), qp.pkey(), qp.attr.Migration != Migrated
 	pkt.DestQP, pkt.PSN, pkt.Entropy = qp.attr.DestQPN, psn, qp.entropy
 	return pkt
 }

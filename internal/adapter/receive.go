@@ -15,21 +15,23 @@ func (p *Port) Receive(pkt *network.Packet) {
 		return
 	}
 	qp, why := p.lookUp(pkt)
-	if why.Failed() {
-		net.Incidents.Add(incident.Record{Cause: why, Port: p.ID, Packet: &pkt.Packet})
+	switch {
+	case qp == nil && pkt.DLID.IsMulticast():
+		p.receiveMulticast(pkt)
 		return
-	}
-	if why := qp.admit(pkt); why.Failed() {
-		qp.report(why, pkt)
-		if net.Manager != nil && (why.Reason == incident.PKeyMismatch || why.Reason == incident.QKeyMismatch) {
-			net.Manager.Violated(p.Port, why.Reason, pkt)
-		}
+	case qp == nil:
+		p.drop(why, pkt)
 		return
-	}
-	if qp.flow != nil && qp.receiveUnderPolicy(pkt) {
-		return
+	case qp.attr.Migration == Migrated:
+		why = qp.admit(pkt)
+	default:
+		why = qp.admitMigrating(p, pkt)
 	}
 	switch {
+	case why.Failed():
+		p.refuse(qp, why, pkt)
+	case qp.flow != nil && qp.receiveUnderPolicy(pkt):
+	case qp.flow == nil && pkt.Marks != 0 && qp.receiveMarked(pkt):
 	case qp.service == wire.UD:
 		qp.receiveDatagram(pkt)
 	case pkt.Opcode.Traits().Has(wire.IsResponse):
@@ -37,6 +39,30 @@ func (p *Port) Receive(pkt *network.Packet) {
 	default:
 		qp.receiveRequest(pkt)
 	}
+}
+
+func (p *Port) drop(why incident.Cause, pkt *network.Packet) {
+	p.adapter.net.Incidents.Add(incident.Record{Cause: why, Port: p.ID, Packet: &pkt.Packet})
+}
+
+// refuse records that a QP has not admitted a packet, and tells management of a violation.
+func (p *Port) refuse(qp *QP, why incident.Cause, pkt *network.Packet) {
+	qp.report(why, pkt)
+	if m := p.adapter.net.Manager; m != nil && (why.Reason == incident.PKeyMismatch || why.Reason == incident.QKeyMismatch) {
+		m.Violated(p.Port, why.Reason, pkt)
+	}
+}
+
+// receiveMarked is [QP.receiveUnderPolicy] for a QP without one. It has no delays
+// to move through, but its peer may have, and so hears of every mark.
+func (qp *QP) receiveMarked(pkt *network.Packet) bool {
+	if pkt.Opcode.IsSignal() {
+		return true
+	}
+	if pkt.Marks.Has(wire.Congested) && qp.service == wire.RC {
+		qp.signal(wire.CNP, 0, qp.entropy)
+	}
+	return false
 }
 
 // receiveUnderPolicy does what only a QP with a policy does, and reports whether that has dealt with the packet.
@@ -80,7 +106,7 @@ func (p *Port) lookUp(pkt *network.Packet) (*QP, incident.Cause) {
 	switch qp := p.adapter.qps.get(pkt.DestQP); {
 	case qp != nil && !qp.attr.State.receives():
 		return nil, incident.Because(incident.QPNotReady, qp.attr.State, 0)
-	case qp == nil || qp.port != p:
+	case qp == nil || qp.port != p && qp.attr.Migration != Armed:
 		return nil, incident.Because(incident.UnknownQP, pkt.DestQP, 0)
 	default:
 		return qp, incident.Cause{}
@@ -93,7 +119,7 @@ func (qp *QP) admit(pkt *network.Packet) incident.Cause {
 	switch {
 	case !pkt.PKey.Admits(qp.pkey()):
 		return incident.Because(incident.PKeyMismatch, pkt.PKey, qp.pkey())
-	case pkt.Opcode.Service() != service && (qp.flow == nil || !pkt.Opcode.IsSignal()):
+	case pkt.Opcode.Service() != service && (service != wire.RC || !pkt.Opcode.IsSignal()):
 		return incident.Because(incident.WrongService, pkt.Opcode.Service(), service)
 	case service == wire.UD && pkt.QKey != qp.attr.QKey:
 		return incident.Because(incident.QKeyMismatch, pkt.QKey, qp.attr.QKey)
@@ -161,6 +187,9 @@ func (qp *QP) completeReceive(pkt *network.Packet, n int) {
 		c.SrcQPN = pkt.SrcQP
 		if pkt.Global != nil {
 			c.Flags |= WithGRH
+		}
+		if pkt.DLID.IsMulticast() {
+			c.DLIDPathBits = 0
 		}
 	}
 	qp.resp.recv.held = false

@@ -198,7 +198,9 @@ func (qp *QP) nextAnswer(a *answer) *network.Packet {
 	}
 	pkt := qp.newPacket(op, psn)
 	pkt.Syndrome, pkt.MSN, pkt.Operand = wire.Ack, a.msn, a.original
-	r.burst.fill(qp.adapter, pkt, qp.mtu())
+	if r.burst.fill(qp.adapter, pkt, qp.mtu()); qp.flow != nil {
+		qp.paceAnswer(pkt)
+	}
 	if last {
 		qp.finishAnswer(a)
 	} else {

@@ -53,6 +53,10 @@ func (qp *QP) recover(answer transport.Recovery) {
 		qp.goBack()
 		qp.wake()
 	case transport.GiveUp:
+		if qp.attr.Migration == Armed {
+			qp.migrate()
+			return
+		}
 		qp.failOldest(as(RetryExceeded, incident.Because(incident.RetriesExceeded, window.PSN(window.Unacked()), qp.attr.RetryCount)))
 	case transport.Ignore:
 	}

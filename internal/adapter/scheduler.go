@@ -32,6 +32,18 @@ func (l *readyList) pop() *QP {
 	return qp
 }
 
+// withdraw takes a QP off the port's lists.
+func (p *Port) withdraw(qp *QP) {
+	for vl := 0; qp.turn.queued && vl < len(p.ready); vl++ {
+		old := p.ready[vl]
+		for p.ready[vl] = (readyList{}); old.head != nil; {
+			if other := old.pop(); other != qp {
+				p.ready[vl].push(other)
+			}
+		}
+	}
+}
+
 // wake has the port ask the QP for packets.
 func (qp *QP) wake() {
 	if !qp.turn.queued {

@@ -87,6 +87,13 @@ func (a args) access(otherwise adapter.Access) (rights adapter.Access) {
 	return rights
 }
 
+// group returns the multicast group that "group" numbers. All have the first LID, unless "mlid" says otherwise.
+func (a args) group() adapter.Group {
+	g := adapter.Group{GID: wire.GID{0xff, 0x12, 15: byte(a.number("group", 1))}, LID: wire.FirstMulticastLID}
+	set(a, "mlid", &g.LID)
+	return g
+}
+
 // script is a fabric whose objects have names, and the record of what they do.
 type script struct {
 	*rig
@@ -223,6 +230,11 @@ func applyAttrs(attr *adapter.QPAttr, given args) {
 	}
 	attr.Access = given.access(attr.Access)
 	attr.AV.Global = attr.AV.Global || given.has("grh")
+	if given.has("group") {
+		g := given.group()
+		attr.AV.Global, attr.AV.DGID, attr.AV.DLID, attr.DestQPN = !given.has("no-grh"), g.GID, g.LID, wire.MaxQPN
+		set(given, "qpn", &attr.DestQPN)
+	}
 	if given.has("wrong-gid") {
 		attr.AV.DGID = wire.GID{15: 1}
 	}

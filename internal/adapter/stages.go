@@ -40,11 +40,15 @@ func (qp *QP) answerReady(length uint32) event.Time {
 	return p.Read(p.Checked, wire.Bytes(min(int(length), qp.mtu())))
 }
 
-// mayReply is owesReply, once the payload of the next answer has been read.
+// mayReply is owesReply, once the payload of the next answer has been read, and the QP's rate allows it.
 func (qp *QP) mayReply() bool {
-	if qp.resp.unsent > 0 && qp.pipelined() {
+	if f := qp.flow; qp.resp.unsent > 0 && f != nil {
 		if ready := qp.firstUnsent().ready; ready > qp.now() {
 			qp.wakeAt(ready)
+			return false
+		}
+		if f.Notifies && f.notBefore > qp.port.Departure() {
+			qp.wakeAt(f.notBefore)
 			return false
 		}
 	}

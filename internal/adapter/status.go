@@ -102,6 +102,8 @@ const (
 	EventQPAccessError  Event = 3
 	EventEstablished    Event = 4
 	EventSQDrained      Event = 5
+	EventMigrated       Event = 6
+	EventMigrationError Event = 7
 	EventPortActive     Event = 9
 	EventPortError      Event = 10
 	EventLIDChange      Event = 11

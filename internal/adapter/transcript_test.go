@@ -92,6 +92,7 @@ func describePacket(p *wire.Packet) string {
 	f.add(p.Global != nil, " grh")
 	f.add(p.Solicited, " solicited")
 	f.add(p.AckReq, " ack-req")
+	f.add(p.Armed, " armed")
 	return f.String()
 }
 
@@ -124,7 +125,8 @@ func (cq *loggedCQ) Push(c adapter.Completion) bool {
 	f.add(c.PKeyIndex != 0, " pkey=%d", c.PKeyIndex)
 	f.add(c.Port > 1, " port=%d", c.Port)
 	f.add(c.QPN != q.qp.Num(), " WRONG QP")
-	f.add(received && (c.SrcQPN != q.peer.qp.Num() || c.SLID != q.peer.port().LID), " WRONG SOURCE")
+	source := cq.nameOf(func(q *actor) bool { return c.SrcQPN == q.qp.Num() && c.SLID == q.port().LID })
+	f.add(received && source != q.peer.name, " from %s", cmp.Or(source, "THE WRONG SOURCE"))
 	cq.printf("%s: #%d %s", q.name, c.ID, &f)
 	return true
 }
@@ -132,6 +134,7 @@ func (cq *loggedCQ) Push(c adapter.Completion) bool {
 var eventNames = map[adapter.Event]string{
 	adapter.EventCQError: "CQ_ERR", adapter.EventQPFatal: "QP_FATAL", adapter.EventQPRequestError: "QP_REQ_ERR",
 	adapter.EventQPAccessError: "QP_ACCESS_ERR", adapter.EventEstablished: "COMM_EST", adapter.EventSQDrained: "SQ_DRAINED",
+	adapter.EventMigrated: "PATH_MIG", adapter.EventMigrationError: "PATH_MIG_ERR",
 	adapter.EventSRQLimit: "SRQ_LIMIT_REACHED", adapter.EventLastWQE: "QP_LAST_WQE_REACHED",
 }
 

@@ -51,12 +51,14 @@ const (
 	// At the receiving adapter.
 	WrongLID
 	WrongGID
+	NotAttached
 	UnknownQP
 	PKeyMismatch
 	QKeyMismatch
 	WrongService
 	QPNotReady
 	WrongPeer
+	WrongAlternatePath
 	SequenceGap
 	Duplicate
 	OpcodeSequence
@@ -131,24 +133,26 @@ var descriptions = [reasons]struct{ name, text string }{
 	PauseWatchdog:     {"pause-watchdog", "the port has been paused for too long, and discards its packets"},
 	ReceiverStalled:   {"receiver-stalled", "the adapter takes no packets"},
 
-	WrongLID:        {"wrong-lid", "the packet is for LID %d, and the port has LID %d"},
-	WrongGID:        {"wrong-gid", "the port does not have the destination GID"},
-	UnknownQP:       {"unknown-qp", "there is no QP %#[1]x"},
-	PKeyMismatch:    {"pkey-mismatch", "the packet's P_Key %#x does not match the QP's %#x"},
-	QKeyMismatch:    {"qkey-mismatch", "the packet's Q_Key %#x is not the QP's %#x"},
-	WrongService:    {"wrong-service", "the packet is of service %#x, the QP of %#x"},
-	QPNotReady:      {"qp-not-ready", "the QP is in state %[1]d, which does not take this packet"},
-	WrongPeer:       {"wrong-peer", "the packet is from LID %d, and the QP is connected to LID %d"},
-	SequenceGap:     {"sequence-gap", "PSN %d came where %d was expected"},
-	Duplicate:       {"duplicate", "PSN %d came again; %d is expected"},
-	OpcodeSequence:  {"opcode-sequence", "opcode %#[1]x does not continue the message in progress"},
-	MTUMismatch:     {"mtu-mismatch", "a packet of %d bytes does not fit the path MTU of %d"},
-	LengthMismatch:  {"length-mismatch", "the request carries %d bytes where %d are due"},
-	QPDeniesAccess:  {"qp-denies-access", "the QP's access flags %#x lack %#x"},
-	Misaligned:      {"misaligned", "address %#[1]x of an atomic operation is not a multiple of 8"},
-	TooManyReads:    {"too-many-reads", "more reads and atomics are outstanding than max_dest_rd_atomic, %[2]d"},
-	NoReceive:       {"no-receive", "no receive is posted"},
-	ReceiveTooSmall: {"receive-too-small", "%d bytes have come for a receive of %d"},
+	WrongLID:           {"wrong-lid", "the packet is for LID %d, and the port has LID %d"},
+	WrongGID:           {"wrong-gid", "the port does not have the destination GID"},
+	NotAttached:        {"not-attached", "no QP of the port receives this packet for multicast LID %#[1]x; it needs the group's GID in a GRH, and QPN 0xffffff"},
+	UnknownQP:          {"unknown-qp", "there is no QP %#[1]x"},
+	PKeyMismatch:       {"pkey-mismatch", "the packet's P_Key %#x does not match the QP's %#x"},
+	QKeyMismatch:       {"qkey-mismatch", "the packet's Q_Key %#x is not the QP's %#x"},
+	WrongService:       {"wrong-service", "the packet is of service %#x, the QP of %#x"},
+	QPNotReady:         {"qp-not-ready", "the QP is in state %[1]d, which does not take this packet"},
+	WrongPeer:          {"wrong-peer", "the packet is from LID %d, and the QP is connected to LID %d"},
+	WrongAlternatePath: {"wrong-alternate-path", "a request to migrate from LID %d did not come by the alternate path, which leads to LID %d"},
+	SequenceGap:        {"sequence-gap", "PSN %d came where %d was expected"},
+	Duplicate:          {"duplicate", "PSN %d came again; %d is expected"},
+	OpcodeSequence:     {"opcode-sequence", "opcode %#[1]x does not continue the message in progress"},
+	MTUMismatch:        {"mtu-mismatch", "a packet of %d bytes does not fit the path MTU of %d"},
+	LengthMismatch:     {"length-mismatch", "the request carries %d bytes where %d are due"},
+	QPDeniesAccess:     {"qp-denies-access", "the QP's access flags %#x lack %#x"},
+	Misaligned:         {"misaligned", "address %#[1]x of an atomic operation is not a multiple of 8"},
+	TooManyReads:       {"too-many-reads", "more reads and atomics are outstanding than max_dest_rd_atomic, %[2]d"},
+	NoReceive:          {"no-receive", "no receive is posted"},
+	ReceiveTooSmall:    {"receive-too-small", "%d bytes have come for a receive of %d"},
 
 	BadMAD:           {"bad-mad", "the packet for QP %[1]d is no MAD, or is of the wrong class or lane for that QP"},
 	BadDirectedRoute: {"bad-directed-route", "the directed route cannot go on from hop %d of %d"},

@@ -97,6 +97,9 @@ func (r *Requester) Timeout(retryCount uint8) Recovery {
 	return Resend
 }
 
+// Restart goes back with every retry unspent, for a new path.
+func (r *Requester) Restart() { r.next, r.retries, r.recovering = r.unacked, 0, false }
+
 // NotReady handles an RNR NAK. The peer is alive, so earlier losses are forgiven.
 func (r *Requester) NotReady(rnrRetryCount uint8) Recovery {
 	if rnrRetryCount != RetryForever {
@@ -105,7 +108,7 @@ func (r *Requester) NotReady(rnrRetryCount uint8) Recovery {
 		}
 		r.rnrRetries++
 	}
-	r.next, r.retries, r.recovering = r.unacked, 0, false
+	r.Restart()
 	return Resend
 }
 
