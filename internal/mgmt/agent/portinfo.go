@@ -56,6 +56,9 @@ func portInfo(r request) mad.Status {
 	return status
 }
 
+// PortInfo returns that of any port, as its own driver reads it.
+func (a *Agents) PortInfo(id topology.Port) mad.PortInfo { return a.port(id).info() }
+
 func (p *port) info() mad.PortInfo {
 	s, link := &p.stored, p.Trained()
 	widths, speeds := p.supported()
