@@ -57,6 +57,7 @@ type Fabric struct {
 	management Management
 	adapters   []*adapter.Adapter // by node
 	byName     map[string]*Host
+	members    map[portInGroup]int // how many on each port have joined
 }
 
 // New builds a fabric whose cabled ports are Active, unless it is to have no manager.
@@ -103,7 +104,7 @@ func assemble(desc *topology.Fabric, routes *routing.Routes, opts Options) *Fabr
 		f.byName[h.Name] = &f.Hosts[i]
 		for n, id := range h.Adapters {
 			name := cmp.Or(desc.Nodes[id].Device, fmt.Sprintf("ibfab%d", n))
-			f.Hosts[i].Devices = append(f.Hosts[i].Devices, Device{Name: name, Adapter: f.adapters[id]})
+			f.Hosts[i].Devices = append(f.Hosts[i].Devices, Device{Name: name, Adapter: f.adapters[id], fabric: f})
 		}
 	}
 	f.assignAddresses()

@@ -22,6 +22,7 @@ type Host struct {
 type Device struct {
 	Name string
 	*adapter.Adapter
+	fabric *Fabric
 }
 
 // Handle is a device with the lock that guards its fabric: all that a driver

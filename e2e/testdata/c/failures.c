@@ -177,9 +177,6 @@ static void unsupported(void)
 	REFUSED(ibv_alloc_dm(a.context, &(struct ibv_alloc_dm_attr){.length = 64}), EOPNOTSUPP);
 	REFUSED(ibv_reg_mr(a.pd, a.buffer, 4096, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
 	REFUSED(ibv_create_cq_ex(a.context, &(struct ibv_cq_init_attr_ex){.cqe = 1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP}), EOPNOTSUPP);
-
-	open_end(&a, 0, OPTIONS(.type = IBV_QPT_UD));
-	EQUAL(ibv_attach_mcast(a.qp, &(union ibv_gid){.raw = {0xff, 0x12}}, 0xc001), EOPNOTSUPP);
 }
 
 CASES({"bad-lkey", bad_lkey}, {"sge-beyond-region", sge_beyond_region}, {"post-in-error", post_in_error},

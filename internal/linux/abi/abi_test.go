@@ -89,6 +89,7 @@ var mirrors = map[string]any{
 	"ib_uverbs_global_route": GlobalRoute{}, "ib_uverbs_ah_attr": AHAttr{}, "ib_uverbs_create_ah": CreateAH{},
 	"ib_uverbs_qp_dest": QPDest{}, "ib_uverbs_create_qp": CreateQP{}, "ib_uverbs_create_qp_resp": CreateQPResp{},
 	"ib_uverbs_query_qp_resp": QueryQPResp{}, "ib_uverbs_modify_qp": ModifyQP{}, "ib_uverbs_post_send": PostSend{},
+	"ib_uverbs_attach_mcast": Mcast{}, "ib_uverbs_detach_mcast": Mcast{},
 	"ib_uverbs_create_srq": CreateSRQ{}, "ib_uverbs_create_srq_resp": CreateSRQResp{},
 	"ib_uverbs_modify_srq": ModifySRQ{}, "ib_uverbs_query_srq_resp": QuerySRQResp{},
 	"ib_uverbs_ioctl_hdr": IoctlHdr{}, "ib_uverbs_attr": Attr{}, "ib_uverbs_wc": WC{},

@@ -29,6 +29,8 @@ const (
 	IB_USER_VERBS_CMD_MODIFY_QP           Command = 26
 	IB_USER_VERBS_CMD_DESTROY_QP          Command = 27
 	IB_USER_VERBS_CMD_POST_SEND           Command = 28
+	IB_USER_VERBS_CMD_ATTACH_MCAST        Command = 30
+	IB_USER_VERBS_CMD_DETACH_MCAST        Command = 31
 	IB_USER_VERBS_CMD_CREATE_SRQ          Command = 32
 	IB_USER_VERBS_CMD_MODIFY_SRQ          Command = 33
 	IB_USER_VERBS_CMD_QUERY_SRQ           Command = 34
@@ -41,7 +43,10 @@ const (
 const (
 	IB_UVERBS_DEVICE_BAD_PKEY_CNTR      = 1 << 1
 	IB_UVERBS_DEVICE_BAD_QKEY_CNTR      = 1 << 2
+	IB_UVERBS_DEVICE_AUTO_PATH_MIG      = 1 << 4
+	IB_UVERBS_DEVICE_CHANGE_PHY_PORT    = 1 << 5
 	IB_UVERBS_DEVICE_CURR_QP_STATE_MOD  = 1 << 7
+	IB_UVERBS_DEVICE_PORT_ACTIVE_EVENT  = 1 << 10
 	IB_UVERBS_DEVICE_SYS_IMAGE_GUID     = 1 << 11
 	IB_UVERBS_DEVICE_RC_RNR_NAK_GEN     = 1 << 12
 	IB_UVERBS_DEVICE_SRQ_RESIZE         = 1 << 13
@@ -114,19 +119,20 @@ type GetContextResp struct{ AsyncFD, NumCompVectors uint32 }
 
 // QueryDeviceResp answers QUERY_DEVICE.
 type QueryDeviceResp struct {
-	FwVer                                            uint64
-	NodeGUID, SysImageGUID                           [8]byte
-	MaxMRSize, PageSizeCap                           uint64
-	VendorID, VendorPartID, HwVer                    uint32
-	MaxQP, MaxQPWR, DeviceCapFlags, MaxSGE, MaxSGERd uint32
-	MaxCQ, MaxCQE, MaxMR, MaxPD                      uint32
-	MaxQPRdAtom, _, MaxResRdAtom, MaxQPInitRdAtom, _ uint32
-	AtomicCap, _, _, MaxMW                           uint32
-	_                                                [5]uint32 // raw QPs and multicast
-	MaxAH, _, _, MaxSRQ, MaxSRQWR, MaxSRQSGE         uint32
-	MaxPKeys                                         uint16
-	LocalCAAckDelay, PhysPortCnt                     uint8
-	_                                                [4]byte
+	FwVer                                                uint64
+	NodeGUID, SysImageGUID                               [8]byte
+	MaxMRSize, PageSizeCap                               uint64
+	VendorID, VendorPartID, HwVer                        uint32
+	MaxQP, MaxQPWR, DeviceCapFlags, MaxSGE, MaxSGERd     uint32
+	MaxCQ, MaxCQE, MaxMR, MaxPD                          uint32
+	MaxQPRdAtom, _, MaxResRdAtom, MaxQPInitRdAtom, _     uint32
+	AtomicCap, _, _, MaxMW                               uint32
+	_                                                    [2]uint32 // raw QPs
+	MaxMcastGrp, MaxMcastQPAttach, MaxTotalMcastQPAttach uint32
+	MaxAH, _, _, MaxSRQ, MaxSRQWR, MaxSRQSGE             uint32
+	MaxPKeys                                             uint16
+	LocalCAAckDelay, PhysPortCnt                         uint8
+	_                                                    [4]byte
 }
 
 // ExQueryDeviceResp answers the extended QUERY_DEVICE.
@@ -317,6 +323,13 @@ type PostSend struct {
 	Response                   Pointer
 	QPHandle                   Handle
 	WRCount, SGECount, WQESize uint32
+}
+
+// Mcast is the request of ATTACH_MCAST and DETACH_MCAST.
+type Mcast struct {
+	GID      [16]byte
+	QPHandle Handle
+	MLID, _  uint16
 }
 
 // CreateSRQ is the request of CREATE_SRQ.

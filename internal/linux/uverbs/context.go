@@ -36,6 +36,7 @@ type Context struct {
 
 	objects   map[abi.Handle]object
 	async     *channel // nil until GET_CONTEXT
+	unwatch   func()   // ends the events of ports on it
 	channels  map[proc.Inode]*channel
 	pruneAt   int                        // the number of channels at which to look for closed ones
 	processes map[proc.PID]*proc.Process // that have registered memory
@@ -99,7 +100,13 @@ func (c *Context) Close() {
 			ch.close()
 		}
 		if c.async != nil {
+			c.unwatch()
 			c.async.close()
+		}
+		for _, o := range c.objects {
+			if q, ok := o.(*qp); ok {
+				q.DetachAll()
+			}
 		}
 		// An object that others still use refuses, and gets its turn in a later round.
 		for len(c.objects) > 0 {

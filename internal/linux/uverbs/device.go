@@ -5,20 +5,18 @@ package uverbs
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ibfab/ibfab/internal/adapter"
-	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/linux/abi"
-	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/topology"
 )
 
 // Capabilities is the device's capability flags.
 const Capabilities = abi.IB_UVERBS_DEVICE_BAD_PKEY_CNTR | abi.IB_UVERBS_DEVICE_BAD_QKEY_CNTR |
+	abi.IB_UVERBS_DEVICE_AUTO_PATH_MIG | abi.IB_UVERBS_DEVICE_CHANGE_PHY_PORT | abi.IB_UVERBS_DEVICE_PORT_ACTIVE_EVENT |
 	abi.IB_UVERBS_DEVICE_CURR_QP_STATE_MOD | abi.IB_UVERBS_DEVICE_SYS_IMAGE_GUID |
 	abi.IB_UVERBS_DEVICE_RC_RNR_NAK_GEN | abi.IB_UVERBS_DEVICE_SRQ_RESIZE | abi.IB_UVERBS_DEVICE_MEM_WINDOW |
 	abi.IB_UVERBS_DEVICE_MEM_MGT_EXTENSIONS | abi.IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B
@@ -34,8 +32,16 @@ func (c *Context) getContext(from Caller, _ *abi.Bare) (abi.GetContextResp, erro
 		return abi.GetContextResp{}, unix.EINVAL
 	}
 	ch, fd, err := c.newChannel(from)
-	c.async = ch
-	return abi.GetContextResp{AsyncFD: uint32(fd), NumCompVectors: completionVectors}, err
+	if err != nil {
+		return abi.GetContextResp{}, err
+	}
+	c.async, c.unwatch = ch, c.device.Watch(c.tellOfPort)
+	return abi.GetContextResp{AsyncFD: uint32(fd), NumCompVectors: completionVectors}, nil
+}
+
+// tellOfPort sends an event that has a port's number where others have an object's handle.
+func (c *Context) tellOfPort(e adapter.Event, num topology.PortNum) {
+	c.async.send(abi.Bytes(&abi.AsyncEventDesc{Element: abi.UserHandle(num), EventType: uint32(e)}))
 }
 
 func (c *Context) queryDevice(Caller, *abi.Bare) (abi.QueryDeviceResp, error) {
@@ -51,6 +57,7 @@ func (c *Context) queryDevice(Caller, *abi.Bare) (abi.QueryDeviceResp, error) {
 		MaxCQ: adapter.MaxCQs, MaxCQE: adapter.MaxCQEs,
 		MaxMR: adapter.MaxMRs, MaxMW: adapter.MaxMWs, MaxPD: adapter.MaxPDs, MaxAH: adapter.MaxAHs,
 		MaxQPRdAtom: adapter.MaxReads, MaxQPInitRdAtom: adapter.MaxReads, MaxResRdAtom: adapter.MaxReads * adapter.MaxQPs,
+		MaxMcastGrp: adapter.MaxGroups, MaxMcastQPAttach: adapter.MaxAttached, MaxTotalMcastQPAttach: adapter.MaxGroups * adapter.MaxAttached,
 		MaxSRQ: adapter.MaxSRQs, MaxSRQWR: adapter.MaxWRs, MaxSRQSGE: adapter.MaxSGEs,
 		MaxPKeys: adapter.PKeyTableLen, LocalCAAckDelay: localCAAckDelay, PhysPortCnt: uint8(len(c.device.Ports)),
 	}, nil
@@ -66,7 +73,7 @@ func (c *Context) queryPort(_ Caller, req *abi.QueryPort) (abi.QueryPortResp, er
 	if err != nil {
 		return abi.QueryPortResp{}, err
 	}
-	return describePort(port).LegacyResp, nil
+	return c.describePort(port).LegacyResp, nil
 }
 
 // The bits of enum ib_port_width and enum ib_port_speed. Speeds that the kernel
@@ -79,19 +86,18 @@ var (
 	}
 )
 
-func describePort(p *adapter.Port) abi.QueryPortRespEx {
-	link := p.Trained()
-	count := func(r incident.Reason) uint32 { return uint32(min(p.Count(r), math.MaxUint16)) }
+func (c *Context) describePort(p *adapter.Port) abi.QueryPortRespEx {
+	link, info := p.Trained(), c.device.PortInfo(p)
 	return abi.QueryPortRespEx{
-		ActiveSpeedEx: speedBits[link.Speed],
+		ActiveSpeedEx: speedBits[link.Speed], PortCapFlags2: uint16(info.Capabilities2),
 		LegacyResp: abi.QueryPortResp{
 			State: uint8(p.State()), PhysState: uint8(p.PhysicalState()), LinkLayer: abi.IBV_LINK_LAYER_INFINIBAND,
 			LID: uint16(p.LID), LMC: uint8(p.LMC), SMLID: uint16(p.SMLID), SMSL: uint8(p.SMSL), SubnetTimeout: uint8(p.SubnetTimeout),
 			ActiveWidth: widthBits[link.Width], ActiveSpeed: uint8(speedBits[min(link.Speed, topology.NDR)]),
-			MaxMTU: uint8(adapter.MaxMTU), ActiveMTU: uint8(adapter.MaxMTU), MaxMsgSz: adapter.MaxMessage,
-			MaxVLNum:     uint8(bits.Len(network.DataLanes)),
+			MaxMTU: uint8(adapter.MaxMTU), ActiveMTU: uint8(info.NeighbourMTU), MaxMsgSz: adapter.MaxMessage,
+			MaxVLNum:     uint8(info.LaneCap),
 			PortCapFlags: uint32(p.Capabilities()), GIDTblLen: adapter.GIDTableLen, PKeyTblLen: adapter.PKeyTableLen,
-			BadPKeyCntr: count(incident.PKeyMismatch), QKeyViolCntr: count(incident.QKeyMismatch),
+			BadPKeyCntr: uint32(info.PKeyViolations), QKeyViolCntr: uint32(info.QKeyViolations),
 		},
 	}
 }

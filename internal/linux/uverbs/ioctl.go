@@ -89,7 +89,7 @@ func (c *Context) queryPortEx(in invocation) error {
 	if err != nil {
 		return err
 	}
-	return in.answer(abi.UVERBS_ATTR_QUERY_PORT_RESP, abi.Bytes(new(describePort(port))))
+	return in.answer(abi.UVERBS_ATTR_QUERY_PORT_RESP, abi.Bytes(new(c.describePort(port))))
 }
 
 func gidEntry(port *adapter.Port, index int) (entry []byte, ok bool) {

@@ -151,6 +151,9 @@ func (c *Context) destroyQP(_ Caller, req *abi.Object) (eventsReported uint32, e
 }
 
 func (q *qp) Destroy() error {
-	defer q.freeRings()
-	return q.QP.Destroy()
+	err := q.QP.Destroy()
+	if err == nil {
+		q.freeRings()
+	}
+	return err
 }

@@ -3,6 +3,10 @@
 package uverbs
 
 import (
+	"cmp"
+
+	"golang.org/x/sys/unix"
+
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/linux/abi"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -14,6 +18,9 @@ func (c *Context) modifyQP(_ Caller, req *abi.ModifyQP) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
+	if adapter.AttrMask(req.AttrMask)&adapter.AttrAltPath != 0 && req.AltPortNum != req.AltDest.PortNum {
+		return none{}, unix.EINVAL
+	}
 	return none{}, q.Modify(adapter.QPAttr{
 		State: adapter.QPState(req.QPState), CurrentState: adapter.QPState(req.CurQPState), NotifyDrained: req.EnSQDAsyncNotify != 0,
 		Port: topology.PortNum(req.PortNum), PKeyIndex: req.PKeyIndex, QKey: wire.QKey(req.QKey), Access: adapter.Access(req.QPAccessFlags),
@@ -21,6 +28,8 @@ func (c *Context) modifyQP(_ Caller, req *abi.ModifyQP) (none, error) {
 		DestQPN: wire.QPN(req.DestQPNum), SendPSN: wire.PSN(req.SQPSN), RecvPSN: wire.PSN(req.RQPSN),
 		MaxReads: req.MaxRdAtomic, MaxDestReads: req.MaxDestRdAtomic, MinRNRTimer: wire.RNRTimer(req.MinRNRTimer),
 		Timeout: adapter.AckTimeout(req.Timeout), RetryCount: req.RetryCnt, RNRRetry: req.RNRRetry,
+		Migration: adapter.MigrationState(req.PathMigState),
+		Alternate: &adapter.AlternatePath{AV: addressVector(req.AltDest), PKeyIndex: req.AltPKeyIndex, Timeout: adapter.AckTimeout(req.AltTimeout)},
 	}, adapter.AttrMask(req.AttrMask))
 }
 
@@ -31,6 +40,7 @@ func (c *Context) queryQP(_ Caller, req *abi.Object) (abi.QueryQPResp, error) {
 		return abi.QueryQPResp{}, err
 	}
 	a := q.Query()
+	alt := cmp.Or(a.Alternate, &adapter.AlternatePath{})
 	return abi.QueryQPResp{
 		QPState: uint8(a.State), CurQPState: uint8(a.CurrentState), SQDraining: flag(a.Draining),
 		PortNum: uint8(a.Port), PKeyIndex: a.PKeyIndex, QKey: uint32(a.QKey), QPAccessFlags: uint32(a.Access),
@@ -38,6 +48,8 @@ func (c *Context) queryQP(_ Caller, req *abi.Object) (abi.QueryQPResp, error) {
 		DestQPNum: uint32(a.DestQPN), SQPSN: uint32(a.SendPSN), RQPSN: uint32(a.RecvPSN),
 		MaxRdAtomic: a.MaxReads, MaxDestRdAtomic: a.MaxDestReads, MinRNRTimer: uint8(a.MinRNRTimer),
 		Timeout: uint8(a.Timeout), RetryCnt: a.RetryCount, RNRRetry: a.RNRRetry,
+		PathMigState: uint8(a.Migration), AltDest: qpDest(alt.AV),
+		AltPortNum: uint8(alt.AV.Port), AltPKeyIndex: alt.PKeyIndex, AltTimeout: uint8(alt.Timeout),
 		QPCap: q.caps, SQSigAll: flag(q.signalAll),
 	}, nil
 }

@@ -64,7 +64,7 @@ func open(tb testing.TB) *program {
 		tb.Fatal(err)
 	}
 	p := &program{tb: tb, clock: event.NewLiveClock()}
-	f, err := fabric.New(desc, fabric.Options{Clock: p.clock})
+	f, err := fabric.New(desc, fabric.Options{Clock: p.clock, Management: &fabric.Management{None: true}})
 	if err == nil {
 		p.Context, err = Open(f.Hosts[0].Devices[0].Open(new(sync.Mutex)), p.clock)
 	}

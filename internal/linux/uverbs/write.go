@@ -94,6 +94,9 @@ var commands = map[abi.Command]command{
 	abi.IB_USER_VERBS_CMD_POST_SEND:  handler((*Context).postSend),
 	abi.IB_USER_VERBS_CMD_DESTROY_QP: handler((*Context).destroyQP),
 
+	abi.IB_USER_VERBS_CMD_ATTACH_MCAST: membership((*adapter.QP).Attach),
+	abi.IB_USER_VERBS_CMD_DETACH_MCAST: membership((*adapter.QP).Detach),
+
 	abi.IB_USER_VERBS_CMD_CREATE_SRQ:  handler((*Context).createSRQ),
 	abi.IB_USER_VERBS_CMD_MODIFY_SRQ:  handler((*Context).modifySRQ),
 	abi.IB_USER_VERBS_CMD_QUERY_SRQ:   handler((*Context).querySRQ),
