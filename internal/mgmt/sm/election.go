@@ -54,16 +54,14 @@ func (m *Manager) enter(state mad.SMState) {
 	}
 }
 
-func (m *Manager) ownInfo() mad.SMInfo {
-	info := m.Info()
-	info.Key = smKey
-	return info
-}
-
 // askManager sends another manager this one's SMInfo, and gives done the answer, or one that is not active.
 func (m *Manager) askManager(p *Port, method mad.Method, control mad.SMControl, done func(mad.SMInfo)) {
 	smp := m.prepare(target{Port: p}, method, mad.AttrSMInfo, mad.Modifier(control))
-	mad.Encode(smp.Data(), new(m.ownInfo()))
+	own := m.Info()
+	if own.Key = smKey; control == mad.Acknowledge { // Only a standby may.
+		own.State = mad.Standby
+	}
+	mad.Encode(smp.Data(), &own)
 	m.exchange(smp, func(data []byte) {
 		if data == nil {
 			done(mad.SMInfo{})
@@ -163,7 +161,8 @@ func (m *Manager) receiveSMInfo(d *mgmt.Datagram) {
 		status = mad.InvalidValue
 	}
 	info := m.Info()
-	if sender.Key == smKey {
+	// OpenSM asks without an SM_Key, and ignores a manager that answers without one. It hides its own as it would an M_Key.
+	if sender.Key == smKey || m.MKey == 0 || m.Protection == mad.ShowKey || d.Key() == m.MKey {
 		info.Key = smKey
 	}
 	mad.Encode(d.Data(), &info)
