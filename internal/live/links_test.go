@@ -52,7 +52,8 @@ func changeStepwise(e *Engine, links []*topology.Link, change fabric.CableChange
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	must(0, e.ChangeCables(links, change))
-	for pending := e.Settling(); pending() && e.Net.Clock.Step(); {
+	for pending, more := e.Settling(), true; more && pending(); {
+		more = e.Net.Clock.Step()
 	}
 }
 
