@@ -93,8 +93,7 @@ func builtIn(desc *topology.Fabric, lost topology.Port) (c costs, err error) {
 
 	before, began := spent(), time.Now()
 	f.Agents.SetCable(lost, agent.Cable{Unplugged: true})
-	for settling := f.Settling(); settling() && f.Net.Clock.Step(); {
-	}
+	f.Net.Clock.RunWhile(f.Settling())
 	if c.repair, c.repairWall = spent()-before, time.Since(began); f.Sweeping() || f.Managers[0].Current() == f.Routes {
 		err = errors.New("the built-in manager did not repair the subnet")
 	}

@@ -51,16 +51,22 @@ func (s *sandbox) writeBetween(from, to string, flags ...string) (out string) {
 
 const writesSucceed, writesTimeOut = `^ 65536\s+50\s+\d+\.\d+`, `Failed status 12`
 
-// awaitMaster waits until a host's port is active, and names a master that has a priority.
-func (s *sandbox) awaitMaster(host string, priority int) {
+// awaitOutput repeats a shell command on a host until its output has a pattern.
+func (s *sandbox) awaitOutput(host, command, pattern string) {
 	s.t.Helper()
 	eventually(s.t, func() error {
-		p := s.start("ibfab", "exec", host, "--", "sh", "-c", "cat /sys/class/infiniband/ibfab0/ports/1/state && sminfo")
-		if p.wait(); matches(p.stdout.String(), fmt.Sprintf(`ACTIVE\nsminfo: .* priority %d state 3 SMINFO_MASTER`, priority)) == nil {
-			return fmt.Errorf("there is no master of priority %d: %v", priority, p)
+		p := s.start("ibfab", "exec", host, "--", "sh", "-c", command)
+		if p.wait(); matches(p.stdout.String(), pattern) == nil {
+			return fmt.Errorf("no %#q from %v", pattern, p)
 		}
 		return nil
 	})
+}
+
+// awaitMaster waits until a host's port is active, and names a master that has a priority.
+func (s *sandbox) awaitMaster(host string, priority int) {
+	s.t.Helper()
+	s.awaitOutput(host, "cat /sys/class/infiniband/ibfab0/ports/1/state && sminfo", fmt.Sprintf(`ACTIVE\nsminfo: .* priority %d state 3 SMINFO_MASTER`, priority))
 }
 
 func TestOpenSMRunsTheFabric(t *testing.T) {
@@ -85,14 +91,15 @@ func TestOpenSMRunsTheFabric(t *testing.T) {
 				t.Errorf("OpenSM complains: %v", sm)
 			}
 
-			for _, uplink := range []string{"leaf0:3", "leaf0:4"} { // One of them carries the writes.
-				s.run("ibfab", "link", "down", uplink)
-				sm.await("num:128")
-				sm.await("SUBNET UP")
+			lid := func(host string) string {
+				return strings.TrimSpace(s.run("ibfab", "exec", host, "--", "cat", "/sys/class/infiniband/ibfab0/ports/1/lid"))
+			}
+			for _, uplink := range []string{"3", "4"} { // One of them carries the writes.
+				s.run("ibfab", "link", "down", "leaf0:"+uplink)
+				s.awaitOutput("host0", fmt.Sprintf("ibtracert %s %s && ibtracert %[2]s %[1]s && echo joined", lid("host0"), lid("host15")), "^joined")
 				checkMatch(t, s.writeBetween("host0", "host15", "-u", "18"), writesSucceed)
-				s.run("ibfab", "link", "up", uplink)
-				sm.await("num:128")
-				sm.await("SUBNET UP")
+				s.run("ibfab", "link", "up", "leaf0:"+uplink)
+				s.awaitOutput("host0", "smpquery -D portinfo 0,1 "+uplink, `^LinkState:\.+Active`)
 			}
 		})
 	}

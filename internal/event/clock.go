@@ -70,6 +70,13 @@ func (c *Clock) Run(budget int) (idle bool) {
 	return c.Idle()
 }
 
+// RunWhile takes steps for as long as there are any, and more says so.
+func (c *Clock) RunWhile(more func() bool) {
+	for stepped := true; stepped && more(); {
+		stepped = c.Step()
+	}
+}
+
 // Idle reports whether nothing can happen until the wall clock moves or a caller acts.
 func (c *Clock) Idle() bool { return c.events.empty() && len(c.due.timers) == 0 }
 

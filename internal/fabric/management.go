@@ -10,6 +10,7 @@ import (
 	"github.com/ibfab/ibfab/internal/mgmt/agent"
 	"github.com/ibfab/ibfab/internal/mgmt/mad"
 	"github.com/ibfab/ibfab/internal/mgmt/partition"
+	"github.com/ibfab/ibfab/internal/mgmt/sa"
 	"github.com/ibfab/ibfab/internal/mgmt/sm"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -51,6 +52,11 @@ func (m *Management) installs(desc *topology.Fabric) (bool, error) {
 func (f *Fabric) manage(m Management) error {
 	f.Plane = mgmt.New(f.Net, f.Description, f.adapters)
 	f.Agents, f.management = agent.New(f.Plane), m
+	for i, h := range f.Description.Hosts {
+		for n, id := range h.Adapters {
+			f.Agents.Describe(id, h.Name+" "+f.Hosts[i].Devices[n].Name)
+		}
+	}
 	if m.None {
 		return nil
 	}
@@ -62,8 +68,7 @@ func (f *Fabric) manage(m Management) error {
 		if err := f.StartManagers(m.Options); err != nil {
 			return err
 		}
-		for f.Net.Clock.Step() && f.Sweeping() {
-		}
+		f.Net.Clock.RunWhile(f.Sweeping)
 		if f.allActive() {
 			return nil
 		}
@@ -99,6 +104,7 @@ func (f *Fabric) startManagers(opts sm.Options, installed bool) error {
 	plan := sm.Plan{Fabric: f.Description, Routes: f.Routes, Partitions: f.management.Partitions, Installed: installed}
 	for _, s := range subnets(f.Description) {
 		m := sm.New(f.Plane.Port(s.seat), f.Agents, plan, opts)
+		m.Observer = sa.New(m)
 		if err := m.Start(); err != nil {
 			f.StopManagers()
 			return fmt.Errorf("%s already has a subnet manager; stop that first", f.Description.PortName(s.seat))

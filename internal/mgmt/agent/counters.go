@@ -87,7 +87,7 @@ func (p *port) totals() (c Counts) {
 	c[Discards] = c[inactiveDiscards] + c[mtuDiscards] + p.count(incident.NoLane, incident.MulticastStorm)
 	c[SendConstraintErrors], c[ReceiveConstraintErrors] = p.count(incident.OutboundPartition), p.count(incident.InboundPartition)
 
-	c[SentData], c[SentPackets], c[SentMulticast] = words(p.Sent), p.Sent.Packets, p.Port.SentMulticast
+	c[SentData], c[SentPackets], c[SentMulticast] = words(p.Sent), p.Sent.Packets, p.SentMulticast
 	c[ReceivedData], c[ReceivedPackets], c[ReceivedMulticast] = words(peer.Sent), peer.Sent.Packets, peer.SentMulticast
 	c[SentUnicast], c[ReceivedUnicast] = c[SentPackets]-c[SentMulticast], c[ReceivedPackets]-c[ReceivedMulticast]
 	return c

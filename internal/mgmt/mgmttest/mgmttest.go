@@ -61,15 +61,11 @@ func (b *Bench) End(name string) *mgmt.Port { return b.Plane.Port(b.Find(name)) 
 func (b *Bench) Wait(d time.Duration) {
 	over := false
 	b.Net.Clock.At(b.Net.Clock.Now()+event.Span(d), event.Func(func() { over = true }))
-	for !over && b.Net.Clock.Step() {
-	}
+	b.Net.Clock.RunWhile(func() bool { return !over })
 }
 
 // Settle runs the fabric until the manager has dealt with what has just been done.
-func (b *Bench) Settle() {
-	for settling := b.Settling(); settling() && b.Net.Clock.Step(); {
-	}
-}
+func (b *Bench) Settle() { b.Net.Clock.RunWhile(b.Settling()) }
 
 // Ask sends a request from a port, and returns the response, or nil if none comes.
 func (b *Bench) Ask(from *mgmt.Port, to mgmt.Address, request mad.MAD) (response mad.MAD) {
@@ -88,8 +84,7 @@ func (b *Bench) Ask(from *mgmt.Port, to mgmt.Address, request mad.MAD) (response
 	if err != nil {
 		b.T.Fatal(err)
 	}
-	for !done && b.Net.Clock.Step() {
-	}
+	b.Net.Clock.RunWhile(func() bool { return !done })
 	return response
 }
 
