@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/mgmt/mad"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
@@ -56,9 +57,16 @@ func (p *Port) send(to *Address, m mad.MAD) {
 	}
 }
 
+// maxBacklog bounds the MADs that wait in a lane which has stopped.
+const maxBacklog wire.Bytes = 8 << 20
+
 func (p *Port) sendByLID(to *Address, m mad.MAD) {
 	if p.Has(to.LID) && m.Class().IsSubnet() {
 		p.loopBack(to, m)
+		return
+	}
+	if p.Switch == nil && !m.Class().IsSubnet() && p.Backlog(to.SL) >= maxBacklog {
+		p.Report(incident.Because(incident.BufferFull, p.Backlog(to.SL), maxBacklog))
 		return
 	}
 	pkt := p.newPacket(m)

@@ -22,6 +22,9 @@ func (p *Port) Blocked() (sum event.Time) {
 	return sum
 }
 
+// Backlog returns what an adapter's port has queued in the lane of a service level.
+func (p *Port) Backlog(sl wire.SL) wire.Bytes { return p.lane(p.LaneOf(sl)).queued }
+
 // PeakQueue returns the longest queue that a packet has found in a lane of a switch's port.
 func (p *Port) PeakQueue() wire.Bytes { return p.peak }
 
