@@ -83,6 +83,9 @@ func New(port *mgmt.Port, host Host, plan Plan, opts Options) *Manager {
 // Start has the manager look for others, and take over the subnet unless one of them should.
 // It fails if another manager runs on its port.
 func (m *Manager) Start() error {
+	if m.Port.IsSM {
+		return mgmt.ErrMethodTaken
+	}
 	for i, class := range []mad.Class{mad.LIDRouted, mad.DirectedRoute} {
 		r := mgmt.Registration{Class: class, Version: class.Version(), Methods: []mad.Method{mad.Get, mad.Set, mad.Trap}}
 		c, err := m.Port.Register(r, m.receive)
