@@ -13,14 +13,15 @@ import (
 
 // Agents are those of every node of a fabric.
 type Agents struct {
-	plane *mgmt.Plane
-	nodes []*node // made on first use
+	plane     *mgmt.Plane
+	nodes     []*node  // made on first use
+	described []string // by node
 }
 
 // New gives the nodes of a plane their agents.
 func New(plane *mgmt.Plane) *Agents {
 	a := &Agents{plane: plane, nodes: make([]*node, len(plane.Description.Nodes))}
-	plane.Agents = a
+	plane.Agents, a.described = a, make([]string, len(a.nodes))
 	return a
 }
 

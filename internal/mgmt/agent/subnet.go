@@ -27,9 +27,19 @@ var subnetHandlers = map[mad.AttrID]handler{
 // switchDeviceID is no product's, so that tools ask for no vendor's attributes.
 const switchDeviceID = 0x1bfa
 
+// Describe gives a node the description that its host's driver would, unless it has one of its own.
+func (a *Agents) Describe(id topology.NodeID, text string) { a.described[id] = text }
+
+// Description returns a node's NodeDescription.
+func (a *Agents) Description(id topology.NodeID) string {
+	n := &a.plane.Description.Nodes[id]
+	text := cmp.Or(n.Description, a.described[id], n.Name)
+	return text[:min(len(text), len(mad.NodeDescription{}))]
+}
+
 func nodeDescription(r request) mad.Status {
 	var d mad.NodeDescription
-	copy(d[:], cmp.Or(r.Description, r.Name))
+	copy(d[:], r.agents.Description(r.at.ID.Node))
 	return reply(r, d)
 }
 
