@@ -180,6 +180,7 @@ linters:
           files: ["**/internal/linux/**", "!$test"]
           deny: *project
           allow:
+            - github.com/ibfab/ibfab/internal/fifo
             - github.com/ibfab/ibfab/internal/wire
             - github.com/ibfab/ibfab/internal/event
             - github.com/ibfab/ibfab/topology

@@ -19,6 +19,9 @@ import (
 
 var be = binary.BigEndian
 
+// maxRetries keeps one write from sending without end, faster than a link can take it.
+const maxRetries = 255
+
 // Write sends the MAD that follows a header at addr. Size is that of both.
 func (f *File) Write(from adapter.Memory, addr adapter.Addr, size int) error {
 	var hdr abi.MADHdr
@@ -89,7 +92,7 @@ func (f *File) held() int {
 	n := f.unread()
 	for _, c := range f.clients {
 		if c != nil {
-			n += c.awaiting
+			n += c.awaiting + c.Sending()
 		}
 	}
 	return n
@@ -100,8 +103,9 @@ func (f *File) send(c *client, hdr abi.MADHdr, to mgmt.Address, m mad.MAD) error
 		return c.Send(to, m)
 	}
 	var sent []byte
-	price := cost(m)
-	patience := mgmt.Patience{Timeout: time.Duration(hdr.TimeoutMS) * time.Millisecond, Retries: int(int32(hdr.Retries))}
+	retries := min(max(0, int(int32(hdr.Retries))), maxRetries)
+	price := cost(m) + retries*mad.Size
+	patience := mgmt.Patience{Timeout: time.Duration(hdr.TimeoutMS) * time.Millisecond, Retries: retries}
 	err := c.Request(to, m, patience, func(response *mgmt.Datagram) {
 		if c.awaiting -= price; response == nil || !f.receive(c, response) {
 			hdr.Status = uint32(unix.ETIMEDOUT)
