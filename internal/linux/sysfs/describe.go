@@ -3,7 +3,6 @@
 package sysfs
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/linux/abi"
+	"github.com/ibfab/ibfab/internal/mgmt/agent"
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
@@ -44,7 +44,7 @@ func (t *Tree) describe() map[string]attribute {
 	verbs.fixed("abi_version", "%d", abi.IB_USER_VERBS_ABI_VERSION)
 	mads.fixed("abi_version", "%d", abi.IB_USER_MAD_ABI_VERSION)
 	for _, d := range t.host.Devices {
-		describeDevice(root.sub("sys/class/infiniband").sub(d.Name), t.host, d)
+		describeDevice(root.sub("sys/class/infiniband").sub(d.Name), d, t.agents)
 	}
 	for _, n := range t.nodes {
 		dir := mads.sub(n.Name())
@@ -63,10 +63,10 @@ func (t *Tree) describe() map[string]attribute {
 	return root.files
 }
 
-func describeDevice(dir directory, host *fabric.Host, d fabric.Device) {
+func describeDevice(dir directory, d fabric.Device, agents *agent.Agents) {
 	dir.fixed("uevent", "NAME=%s", d.Name)
 	dir.fixed("node_type", "%d: CA", abi.IBV_NODE_CA)
-	dir.fixed("node_desc", "%s", cmp.Or(d.Node.Description, host.Name+" "+d.Name))
+	dir.fixed("node_desc", "%s", agents.Description(d.Ports[0].ID.Node))
 	dir.fixed("node_guid", "%v", wire.GUID(d.Node.GUID))
 	dir.fixed("sys_image_guid", "%v", d.SystemGUID())
 	dir.fixed("fw_ver", "%s", FirmwareVersion)
@@ -74,7 +74,9 @@ func describeDevice(dir directory, host *fabric.Host, d fabric.Device) {
 	dir.fixed("board_id", "IBFAB")
 	dir.fixed("hw_rev", "0x0")
 	for i := range d.Ports {
-		describePort(dir.sub("ports").sub(strconv.Itoa(i+1)), &d.Ports[i])
+		port := dir.sub("ports").sub(strconv.Itoa(i + 1))
+		describePort(port, &d.Ports[i])
+		describeCounters(port, &d.Ports[i], agents)
 	}
 }
 

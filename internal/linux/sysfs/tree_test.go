@@ -9,6 +9,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/fabric"
+	"github.com/ibfab/ibfab/internal/incident"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
@@ -39,6 +40,15 @@ func TestFilesReadAsTheKernelsDoAndFollowThePort(t *testing.T) {
 	expect("ports/1/pkeys/127", "0x0000")
 	expect("ports/1/gids/0", "fe80:0000:0000:0000:021b:fa00:0000:0200")
 	expect("ports/1/lid", "0x2")
+
+	port := &f.Hosts[1].Devices[0].Ports[0]
+	for _, why := range []incident.Reason{incident.NoReceive, incident.NoReceive, incident.Corrupted} {
+		f.Net.Incidents.Add(incident.Record{Cause: incident.Cause{Reason: why}, Port: port.ID})
+	}
+	expect("ports/1/hw_counters/out_of_buffer", "2")
+	expect("ports/1/hw_counters/out_of_sequence", "0")
+	expect("ports/1/counters/symbol_error", "1")
+	expect("ports/1/counters/port_xmit_discards", "0")
 
 	f.Hosts[1].Devices[0].Ports[0].SetState(wire.PortInitializing)
 	f.Hosts[1].Devices[0].Ports[0].LID = 0
