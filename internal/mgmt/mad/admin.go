@@ -17,6 +17,9 @@ func (a Admin) Stride() int { return 8 * int(be.Uint16(a[44:])) }
 // SetStride sets it.
 func (a Admin) SetStride(bytes int) { be.PutUint16(a[44:], uint16(bytes/8)) }
 
+// SetAttrID makes a response one about another attribute than its request.
+func (a Admin) SetAttrID(id AttrID) { be.PutUint16(a[16:], uint16(id)) }
+
 // Mask returns which fields of a request's record count.
 func (a Admin) Mask() ComponentMask { return ComponentMask(be.Uint64(a[48:])) }
 
@@ -48,6 +51,7 @@ const (
 // The bits of its [ClassPortInfo.Capabilities].
 const (
 	AdminMulticast       = 1 << 9
+	AdminMultiPath       = 1 << 10
 	AdminCapabilityMatch = 1 << 13
 )
 

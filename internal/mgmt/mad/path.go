@@ -7,15 +7,22 @@ import (
 
 // PathRecord is all that a sender needs to know to reach a port or a group (15.2.5.16).
 type PathRecord struct {
-	ServiceID        [2]uint32 `components:"each"`
-	DGID, SGID       wire.GID
-	DLID, SLID       wire.LID
+	ServiceID  [2]uint32 `components:"each"`
+	DGID, SGID wire.GID
+	DLID, SLID wire.LID
+	PathTraits
+	// Preference is 0 for the best paths.
+	Preference uint8
+}
+
+// PathTraits are what a path has besides its ends.
+type PathTraits struct {
 	Raw              bool
 	_                uint8  `bits:"3"`
 	FlowLabel        uint32 `bits:"20"`
 	HopLimit, TClass uint8
 	Reversible       bool
-	// Paths, in a request, is the most that are wanted between two ports.
+	// Paths, in a request, is the most that are wanted between two ports, or for a [MultiPathRecord] in all.
 	Paths            uint8 `bits:"7"`
 	PKey             wire.PKey
 	QoSClass         uint16        `bits:"12"`
@@ -26,8 +33,6 @@ type PathRecord struct {
 	Rate             Rate          `bits:"6"`
 	LifetimeSelector Selector      `bits:"2"`
 	Lifetime         wire.Lifetime `bits:"6"`
-	// Preference is 0 for the best paths.
-	Preference uint8
 }
 
 // The components of a [PathRecord]. A value counts only with its selector, so the two have one name.
@@ -49,6 +54,33 @@ const (
 	PathRate       ComponentMask = 3 << 18
 	PathLifetime   ComponentMask = 3 << 20
 )
+
+// MultiPathRecord asks for paths from any of some ports to any of some others (15.2.5.20). Their GIDs follow it, the sources' first.
+type MultiPathRecord struct {
+	PathTraits
+	ServiceIDHigh    uint8
+	Independence     uint8 `bits:"2"`
+	_                uint8 `bits:"6"`
+	Sources, Targets uint8
+	ServiceIDLow     [7]byte
+}
+
+// The components of a [MultiPathRecord] that follow its traits.
+const (
+	MultiPathServiceID ComponentMask = 1<<16 | 1<<21
+	MultiPathCounts    ComponentMask = 3 << 19
+)
+
+// AsPath returns the record and its mask as those of a request for paths, without their ends.
+func (r *MultiPathRecord) AsPath(mask ComponentMask) (PathRecord, ComponentMask) {
+	const traits, firstTrait = 1<<16 - 1, 6
+	id := append([]byte{r.ServiceIDHigh}, r.ServiceIDLow[:]...)
+	pathMask := mask & traits << firstTrait
+	if mask.Has(MultiPathServiceID) {
+		pathMask |= PathServiceID
+	}
+	return PathRecord{ServiceID: [2]uint32{be.Uint32(id), be.Uint32(id[4:])}, PathTraits: r.PathTraits}, pathMask
+}
 
 // MemberRecord is a multicast group, and one port's part in it: the specification's MCMemberRecord (15.2.5.17).
 type MemberRecord struct {

@@ -22,6 +22,7 @@ const (
 	AttrPathRecord        AttrID = 0x35
 	AttrArbitrationRecord AttrID = 0x36
 	AttrMemberRecord      AttrID = 0x38
+	AttrMultiPathRecord   AttrID = 0x3a
 	AttrInformRecord      AttrID = 0xf3
 )
 

@@ -37,6 +37,8 @@ func (q *request) id() requestID { return requestID{q.address.LID, q.TID()} }
 
 func (q *request) isQuery() bool { return q.Method() == mad.Get || q.Method() == mad.GetTable }
 
+func (q *request) wantsTable() bool { return q.Method() == mad.GetTable || q.Method() == mad.GetMulti }
+
 // take reports whether the request has some components, and leaves them to the caller.
 func (q *request) take(components mad.ComponentMask) bool {
 	has := q.mask.Has(components)
@@ -79,7 +81,7 @@ func (s *server) outcome(q *request) mad.Status {
 		return mad.NoRecords
 	case q.Method() == mad.Get && q.count() > 1:
 		return mad.TooManyRecords
-	case q.full, q.Method() == mad.GetTable && s.client.Sending()+len(q.records) > maxSending:
+	case q.full, q.wantsTable() && s.client.Sending()+len(q.records) > maxSending:
 		return mad.OutOfResources
 	}
 	return mad.OK
@@ -91,7 +93,10 @@ func (s *server) answer(q *request, status mad.Status) {
 	if status == mad.OK {
 		status = s.outcome(q)
 	}
-	m := q.MAD
+	m := q.MAD[:mad.Size]
+	if q.Method() == mad.GetMulti && q.AttrID() == mad.AttrMultiPathRecord {
+		mad.Admin(m).SetAttrID(mad.AttrPathRecord)
+	}
 	clear(m[mad.HeaderSize:mad.RMPPSize])
 	mad.Admin(m).SetKey(0)
 	mad.Admin(m).SetStride(0)
@@ -100,7 +105,7 @@ func (s *server) answer(q *request, status mad.Status) {
 	}
 	switch {
 	case status != mad.OK:
-	case q.Method() == mad.GetTable:
+	case q.wantsTable():
 		m = slices.Concat(m[:mad.SubnetAdmin.DataOffset()], q.records)
 		mad.RMPP(m).SetHeader(mad.Segment, 0, 0, 0, 0)
 	default:

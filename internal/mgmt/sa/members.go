@@ -141,13 +141,8 @@ func (s *server) newGroup(q *memberQuery, p *sm.Port) (*group, mad.Status) {
 	if g.Scope = scopeOf(g.MGID); !q.mask.Has(mad.MemberHopLimit) {
 		g.HopLimit = 0
 	}
-	if g.Lifetime, ok = q.lifetime.upTo(sm.SubnetTimeout); !ok { // A longer one is always true.
-		g.Lifetime = min(q.lifetime.value+1, 1<<6-1)
-		if q.lifetime.selector != mad.GreaterThan {
-			g.Lifetime = q.lifetime.value
-		}
-	}
-	if g.MTU, g.Rate, ok = q.fit(capacityOf(p)); !ok {
+	g.Lifetime, _ = q.lifetime.upTo(sm.SubnetTimeout)
+	if g.MTU, g.Rate, ok = q.fit(capacityOf(p)); !ok || !q.lifetime.allows(g.Lifetime) {
 		return nil, mad.InvalidRequest
 	}
 	return g, mad.OK

@@ -26,8 +26,7 @@ type pathEnd struct {
 	lids  int
 }
 
-func (s *server) pathRecords(r *request) mad.Status {
-	want := given[mad.PathRecord](r)
+func newPathQuery(r *request, want mad.PathRecord) *pathQuery {
 	q := &pathQuery{request: r, want: want, most: MaxRecords, wishes: wishes{
 		takeWish(r, mad.PathMTU, want.MTUSelector, want.MTU),
 		takeWish(r, mad.PathRate, want.RateSelector, want.Rate.Nominal()),
@@ -38,12 +37,21 @@ func (s *server) pathRecords(r *request) mad.Status {
 	} else if q.mask.Has(mad.PathPaths) {
 		q.most = int(want.Paths)
 	}
+	if q.mask.Has(mad.PathRaw) && want.Raw || q.mask.Has(mad.PathPKey) && want.PKey.Partition() == 0 { // No port sends such packets.
+		q.most = 0
+	}
+	return q
+}
+
+func (s *server) pathRecords(r *request) mad.Status {
+	want := given[mad.PathRecord](r)
+	q := newPathQuery(r, want)
 	switch {
 	case !q.valid():
 		return mad.InvalidRequest
 	case q.mask&mad.PathServiceID != 0 && !q.mask.Has(mad.PathServiceID):
 		return mad.TooFewComponents
-	case q.most == 0, q.mask.Has(mad.PathRaw) && want.Raw, q.mask.Has(mad.PathPKey) && want.PKey.Partition() == 0:
+	case q.most == 0:
 		return mad.OK
 	}
 	sources, status := s.pathEnds(r, mad.PathSGID, want.SGID, mad.PathSLID, want.SLID)
@@ -152,7 +160,8 @@ func (s *server) betweenPorts(q *pathQuery, from, to *sm.Port) (r mad.PathRecord
 
 // echo returns a record with those of the request's fields that are the requester's to choose.
 func (q *pathQuery) echo() mad.PathRecord {
-	r := mad.PathRecord{MTUSelector: mad.Exactly, RateSelector: mad.Exactly, LifetimeSelector: mad.Exactly}
+	var r mad.PathRecord
+	r.MTUSelector, r.RateSelector, r.LifetimeSelector = mad.Exactly, mad.Exactly, mad.Exactly
 	if q.mask.Has(mad.PathServiceID) {
 		r.ServiceID = q.want.ServiceID
 	}

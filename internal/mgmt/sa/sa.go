@@ -5,7 +5,7 @@
 //	sa.go        its turn, and its handler
 //	topology.go  nodes, ports, links and managers
 //	tables.go    the tables of switches and ports, some of which reads.go fetches
-//	path.go      paths, which route.go follows
+//	path.go      paths, which route.go follows and multipath.go chooses among
 //	members.go   joins and leaves, of the groups of groups.go
 //	service.go   the directory of services
 //	inform.go    subscriptions, which report.go serves
@@ -86,8 +86,8 @@ type requestID struct {
 }
 
 func (s *server) receive(d *mgmt.Datagram) {
-	// It came by RMPP if it has another length, and every record fits in one MAD.
-	q := &request{address: d.Address, MAD: make(mad.MAD, mad.Size)}
+	// One that came by RMPP may have any length.
+	q := &request{address: d.Address, MAD: make(mad.MAD, max(mad.Size, min(len(d.MAD), longestRequest)))}
 	copy(q.MAD, d.MAD)
 	key := mad.Admin(q.MAD).Key()
 	q.mask, q.trusted = mad.Admin(q.MAD).Mask(), key == Key
@@ -153,7 +153,7 @@ func (s *server) serve(q *request) {
 type handler func(*server, *request) mad.Status
 
 func (s *server) handle(q *request) mad.Status {
-	var query, set, remove handler
+	var query, set, remove, multi handler
 	switch q.AttrID() {
 	case mad.AttrClassPortInfo:
 		query = (*server).classPortInfo
@@ -181,6 +181,8 @@ func (s *server) handle(q *request) mad.Status {
 		query = (*server).guidRecords
 	case mad.AttrPathRecord:
 		query = (*server).pathRecords
+	case mad.AttrMultiPathRecord:
+		multi = (*server).multiPaths
 	case mad.AttrMemberRecord:
 		query, set, remove = (*server).memberRecords, (*server).join, (*server).leave
 	case mad.AttrServiceRecord:
@@ -196,6 +198,8 @@ func (s *server) handle(q *request) mad.Status {
 		h = set
 	case q.Method() == mad.Delete:
 		h = remove
+	case q.Method() == mad.GetMulti:
+		h = multi
 	case !q.isQuery():
 		return mad.UnsupportedMethod
 	}
@@ -214,7 +218,7 @@ func (s *server) classPortInfo(q *request) mad.Status {
 	}
 	put(q, &mad.ClassPortInfo{
 		BaseVersion: mad.BaseVersion, ClassVersion: mad.SubnetAdmin.Version(), ResponseTime: responseTime,
-		Capabilities: mad.AdminMulticast | mad.AdminCapabilityMatch,
+		Capabilities: mad.AdminMulticast | mad.AdminMultiPath | mad.AdminCapabilityMatch,
 		Capabilities2: mad.AdminWholePortInfo | mad.AdminExtendedSpeeds | mad.AdminMulticastServices | mad.AdminCapability2Match |
 			mad.AdminSendOnlyFull | mad.Admin2X | mad.AdminHDR | mad.AdminNDR,
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ibfab/ibfab/internal/event"
 	"github.com/ibfab/ibfab/internal/mgmt/mad"
+	"github.com/ibfab/ibfab/internal/mgmt/sm"
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
@@ -45,21 +46,20 @@ func (v *service) shownTo(q *request) *mad.ServiceRecord {
 }
 
 // reaches reports whether a service's partition, if it has one, is among a port's.
-func (s *server) reaches(q *request, r *mad.ServiceRecord) bool {
-	return r.PKey.Partition() == 0 || s.isIn(q.from, r.PKey)
+func (s *server) reaches(p *sm.Port, r *mad.ServiceRecord) bool {
+	return r.PKey.Partition() == 0 || s.isIn(p, r.PKey)
 }
 
 func (s *server) serviceRecords(q *request) mad.Status {
 	for _, v := range s.directory {
-		if s.reaches(q, &v.ServiceRecord) && putIf(q, &v.ServiceRecord, q.mask&^mad.ServiceLease) {
+		if s.reaches(q.from, &v.ServiceRecord) && putIf(q, &v.ServiceRecord, q.mask&^mad.ServiceLease) {
 			mad.Encode(q.records[len(q.records)-q.stride:], v.shownTo(q))
 		}
 	}
 	return mad.OK
 }
 
-// givenService returns the record of a Set or a Delete, with the defaults for what it leaves out.
-func (s *server) givenService(q *request) (mad.ServiceRecord, mad.Status) {
+func (s *server) setService(q *request) mad.Status {
 	r := given[mad.ServiceRecord](q)
 	if !q.mask.Has(mad.ServicePKey) {
 		r.PKey = wire.DefaultPKey
@@ -67,22 +67,13 @@ func (s *server) givenService(q *request) (mad.ServiceRecord, mad.Status) {
 	if !q.mask.Has(mad.ServiceLease) {
 		r.Lease = mad.ForEver
 	}
+	v, p := s.byID[idOf(&r)], s.PortWithGUID(r.GID.GUID()) // osmtest leaves the prefix out.
 	switch {
 	case !q.mask.Has(mad.ServiceID | mad.ServiceGID):
-		return r, mad.TooFewComponents
-	case !s.reaches(q, &r):
-		return r, mad.InvalidRequest
-	}
-	return r, mad.OK
-}
-
-func (s *server) setService(q *request) mad.Status {
-	r, status := s.givenService(q)
-	v, p := s.byID[idOf(&r)], s.portWithGID(r.GID)
-	switch {
-	case status != mad.OK:
-		return status
-	case !r.GID.IsMulticast() && (p == nil || r.PKey.Partition() != 0 && !s.isIn(p, r.PKey)):
+		return mad.TooFewComponents
+	case !s.reaches(q.from, &r):
+		return mad.InvalidRequest
+	case !r.GID.IsMulticast() && (p == nil || !s.reaches(p, &r)):
 		return mad.InvalidRequest
 	case v == nil && len(s.directory) == maxServices:
 		return mad.OutOfResources
@@ -113,14 +104,21 @@ func (s *server) countDown(v *service) {
 	}
 }
 
+// deleteService removes the service with the request's ID, GID and P_Key, or else the only one that is like it.
 func (s *server) deleteService(q *request) mad.Status {
-	r, status := s.givenService(q)
-	if status != mad.OK {
-		return status
+	if q.mask&^mad.ServiceLease == 0 {
+		return mad.TooFewComponents
 	}
+	r := given[mad.ServiceRecord](q)
 	v := s.byID[idOf(&r)]
-	if v == nil {
-		return mad.NoRecords
+	if v == nil || !s.reaches(q.from, &r) {
+		if s.serviceRecords(q); q.count() == 0 {
+			return mad.NoRecords
+		} else if q.count() > 1 {
+			return mad.TooManyRecords
+		}
+		r, q.records = mad.Decode[mad.ServiceRecord](q.records), nil
+		v = s.byID[idOf(&r)]
 	}
 	s.removeService(v)
 	put(q, v.shownTo(q))
