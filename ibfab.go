@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/live"
 	"github.com/ibfab/ibfab/topology"
 	"github.com/ibfab/ibfab/verbs"
@@ -140,6 +141,30 @@ func (f *Fabric) OpenDevice(host, device string) (*verbs.Device, error) {
 		return nil, invalid(err)
 	}
 	return f.driver.Open((*verbs.Handle)(d.Open(f.engine)))
+}
+
+// LinkDown unplugs cables. A name is a port such as "leaf0:5" or "host0:2", a host for its
+// first port, or a switch for all its links. It returns once the subnet manager has rerouted.
+func (f *Fabric) LinkDown(names ...string) error { return f.setCables(names, fabric.Unplug) }
+
+// LinkUp undoes [Fabric.LinkDown]. It returns once the subnet manager has made the ports active.
+func (f *Fabric) LinkUp(names ...string) error { return f.setCables(names, fabric.Restore) }
+
+func (f *Fabric) setCables(names []string, change fabric.CableChange) error {
+	if err := f.checkStarted(); err != nil {
+		return err
+	}
+	links, err := f.engine.FindLinks(names...)
+	if err != nil {
+		return invalid(err)
+	}
+	switch err := f.engine.SetCables(links, change); {
+	case errors.Is(err, live.ErrStopped):
+		return fmt.Errorf("ibfab: the fabric is %w", verbs.ErrClosed)
+	case err != nil:
+		return fmt.Errorf("ibfab: %w", err)
+	}
+	return nil
 }
 
 // Close stops the fabric and closes its devices. Packets in flight are lost,

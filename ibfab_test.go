@@ -143,3 +143,14 @@ func TestCaptureErrors(t *testing.T) {
 	refused(t, f.Close(), errDiskFull, "capture")
 	refused(t, errOf(f.Open("host0")), verbs.ErrClosed, "fabric")
 }
+
+func TestLinks(t *testing.T) {
+	f := must(ibfab.Start("small"))
+	must(0, f.LinkDown("leaf0:5", "leaf0:[6-7]"))
+	write(t, f, "by the last uplink")
+	refused(t, f.LinkDown("leaf9"), verbs.ErrInvalid, "leaf9")
+	refused(t, f.LinkUp(), verbs.ErrInvalid, "no link")
+	refused(t, new(ibfab.Fabric).LinkUp("host0"), verbs.ErrInvalid, "Start")
+	must(0, f.Close())
+	refused(t, f.LinkUp("leaf0"), verbs.ErrClosed, "the fabric is closed")
+}

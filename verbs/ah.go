@@ -15,6 +15,8 @@ type AHAttr struct {
 	Port topology.PortNum // the local port to leave by
 	DLID LID
 	SL   SL
+	// SrcPathBits chooses among the LIDs of a local port that has several.
+	SrcPathBits uint8
 
 	// Global adds a global route header, made from the fields below.
 	Global       bool
@@ -27,7 +29,7 @@ type AHAttr struct {
 
 func (a AHAttr) internal() adapter.AddressVector {
 	return adapter.AddressVector{
-		Port: a.Port, DLID: wire.LID(a.DLID), SL: wire.SL(a.SL),
+		Port: a.Port, DLID: wire.LID(a.DLID), SL: wire.SL(a.SL), SrcPathBits: a.SrcPathBits,
 		Global: a.Global, DGID: wire.GID(a.DGID), SGIDIndex: uint8(a.SGIDIndex),
 		HopLimit: a.HopLimit, TrafficClass: a.TrafficClass, FlowLabel: a.FlowLabel,
 	}
@@ -35,7 +37,7 @@ func (a AHAttr) internal() adapter.AddressVector {
 
 func ahAttrOf(a adapter.AddressVector) AHAttr {
 	return AHAttr{
-		Port: a.Port, DLID: LID(a.DLID), SL: SL(a.SL),
+		Port: a.Port, DLID: LID(a.DLID), SL: SL(a.SL), SrcPathBits: a.SrcPathBits,
 		Global: a.Global, DGID: GID(a.DGID), SGIDIndex: GIDIndex(a.SGIDIndex),
 		HopLimit: a.HopLimit, TrafficClass: a.TrafficClass, FlowLabel: a.FlowLabel,
 	}

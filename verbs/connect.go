@@ -46,8 +46,8 @@ const psnStride = 0x9e3779
 //
 // A QP in [StateReset] gets its device's first active port and every remote
 // right, so that keys alone decide what the peer may do. One in [StateInit] keeps
-// its port, P_Key, rights and receives. The path has the largest MTU and service
-// level 0. An RC QP allows as many reads as its device does, retries 7 times with
+// its port, P_Key, rights and receives. The path has the largest MTU of both ports, and
+// service level 0. An RC QP allows as many reads as its device does, retries 7 times with
 // a time-out of 67 ms, and tries every 0.64 ms for ever while its peer has no receive.
 func Connect(a, b *QP) error {
 	if _, err := objectOf(b); err != nil {
@@ -97,7 +97,8 @@ func (qp *QP) portToConnect() (*adapter.Port, error) {
 func (qp *QP) connect(local, remote *adapter.Port, peer QPN) error {
 	attr := QPAttr{
 		Port: local.ID.Num, Access: RemoteWrite | RemoteRead | RemoteAtomic,
-		AV: AHAttr{Port: local.ID.Num, DLID: LID(remote.LID)}, PathMTU: mtuOf(adapter.MaxMTU), DestQPN: peer,
+		AV: AHAttr{Port: local.ID.Num, DLID: LID(remote.LID)}, DestQPN: peer,
+		PathMTU: mtuOf(min(qp.device.adapter.PortInfo(local).NeighbourMTU, qp.device.adapter.PortInfo(remote).NeighbourMTU)),
 		SendPSN: qp.device.driver.psn, RecvPSN: qp.device.driver.psn,
 		MaxRdAtomic: adapter.MaxReads, MaxDestRdAtomic: adapter.MaxReads,
 		MinRNRTimer: 12, Timeout: 14, RetryCount: 7, RNRRetry: RNRRetryForever,

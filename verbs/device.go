@@ -15,6 +15,7 @@ type Device struct {
 	driver  *Driver
 	handle  *fabric.Handle
 	adapter fabric.Device
+	unwatch func()
 
 	objects   [kindDevice]map[*object]struct{}
 	events    list.List // of pendingEvent
@@ -22,7 +23,7 @@ type Device struct {
 }
 
 func (d *Device) attach(a fabric.Device) error {
-	d.adapter = a
+	d.adapter, d.unwatch = a, a.Watch(d.tellOfPort)
 	return nil
 }
 
@@ -39,11 +40,15 @@ func (d *Device) Close() error {
 func (d *Device) closeAll() error {
 	for _, objects := range d.objects {
 		for o := range objects {
+			if o.abandon != nil {
+				o.abandon()
+			}
 			if err := o.close(); err != nil {
 				return err
 			}
 		}
 	}
+	d.unwatch()
 	d.closed = true
 	d.eventBell.ring()
 	return nil
@@ -63,6 +68,8 @@ type DeviceAttr struct {
 	MaxInline   int // bytes
 	MaxMessage  int // bytes
 	MaxRdAtomic int // reads and atomics outstanding, at each end of a QP
+	MaxGroups   int // multicast groups that QPs are attached to
+	MaxAttached int // QPs attached to one group
 }
 
 // Query returns the attributes of the adapter.
@@ -76,6 +83,7 @@ func (d *Device) Query() (DeviceAttr, error) {
 
 			MaxCQEs: adapter.MaxCQEs, MaxWRs: adapter.MaxWRs, MaxSGEs: adapter.MaxSGEs,
 			MaxInline: adapter.MaxInline, MaxMessage: adapter.MaxMessage, MaxRdAtomic: adapter.MaxReads,
+			MaxGroups: adapter.MaxGroups, MaxAttached: adapter.MaxAttached,
 		}, nil
 	})
 }
@@ -86,30 +94,36 @@ type PortState uint8
 // The states of a port.
 const (
 	PortDown   PortState = 1 // it has no link
-	PortInit   PortState = 2 // it has a link and no LID
+	PortInit   PortState = 2 // it has a link, and waits for a subnet manager
+	PortArmed  PortState = 3 // the manager has set it up, and not yet let it send
 	PortActive PortState = 4
 )
 
 // String returns the state as ibstat prints it.
 func (s PortState) String() string { return nameOf(portStateNames, s) }
 
-var portStateNames = map[PortState]string{PortDown: "Down", PortInit: "Initializing", PortActive: "Active"}
+var portStateNames = map[PortState]string{PortDown: "Down", PortInit: "Initializing", PortArmed: "Armed", PortActive: "Active"}
 
 // PortAttr describes a port.
 type PortAttr struct {
-	State PortState
-	GUID  topology.GUID
-	LID   LID
-	SMLID LID // where the subnet manager is
-	MTU   MTU
+	State    PortState
+	Disabled bool // management keeps it down
+	GUID     topology.GUID
+	LID      LID
+	LMC      topology.LMC // it has 2 to this power LIDs
+	SMLID    LID          // where the subnet manager is
+	MTU      MTU
 
 	// Speed and Width are zero if the port has no link.
 	Speed topology.Speed
 	Width topology.Width
 
-	// GIDs and PKeys are the port's tables, up to the last entry in use.
+	// GIDs and PKeys are the port's tables, up to the last entry in use. An empty entry is zero.
 	GIDs  []GID
 	PKeys []PKey
+
+	// These count packets refused for their keys, up to 65,535 and until management clears them.
+	PKeyViolations, QKeyViolations int
 }
 
 // QueryPort returns the attributes of a port.
@@ -119,15 +133,20 @@ func (d *Device) QueryPort(num topology.PortNum) (PortAttr, error) {
 		if err != nil {
 			return PortAttr{}, err
 		}
+		info := d.adapter.PortInfo(p)
 		attr := PortAttr{
-			State: PortState(p.State()), GUID: topology.GUID(p.GUID),
-			LID: LID(p.LID), SMLID: LID(p.SMLID), MTU: mtuOf(adapter.MaxMTU),
+			State: PortState(p.State()), Disabled: p.Disabled, GUID: topology.GUID(p.GUID),
+			LID: LID(p.LID), LMC: p.LMC, SMLID: LID(p.SMLID), MTU: mtuOf(info.NeighbourMTU),
+			PKeyViolations: int(info.PKeyViolations), QKeyViolations: int(info.QKeyViolations),
 		}
 		if link := p.Trained(); attr.State != PortDown {
 			attr.Speed, attr.Width = link.Speed, link.Width
 		}
-		for gid, ok := p.GID(0); ok; gid, ok = p.GID(len(attr.GIDs)) {
-			attr.GIDs = append(attr.GIDs, GID(gid))
+		attr.GIDs = make([]GID, 1+len(p.Aliases))
+		for i := range attr.GIDs {
+			if gid, ok := p.GID(i); ok {
+				attr.GIDs[i] = GID(gid)
+			}
 		}
 		for _, key := range p.PKeys {
 			attr.PKeys = append(attr.PKeys, PKey(key))

@@ -35,6 +35,7 @@ func TestAttributes(t *testing.T) {
 		Name: "ibfab0", GUID: 0x100, Ports: 2,
 		MaxPDs: 1 << 20, MaxMRs: 1 << 21, MaxMWs: 1 << 21, MaxCQs: 1 << 20, MaxQPs: 1 << 18, MaxSRQs: 1 << 20, MaxAHs: 1 << 24,
 		MaxCQEs: 1<<22 - 1, MaxWRs: 1<<15 - 1, MaxSGEs: 30, MaxInline: 828, MaxMessage: 1 << 30, MaxRdAtomic: 16,
+		MaxGroups: 8192, MaxAttached: 248,
 	})
 
 	guid, gid := desc.Nodes[0].PortGUID(2), verbs.GID{0xfe, 0x80}
@@ -57,7 +58,7 @@ func TestConnectFindsTheActivePort(t *testing.T) {
 
 // No verb shows the adapter's counts, so this test looks behind the API.
 func TestClosingADeviceFreesItsObjects(t *testing.T) {
-	f := must(fabric.New(twoPorts(), fabric.Options{Clock: event.NewClock()}))
+	f := must(fabric.New(twoPorts(), fabric.Options{Clock: event.NewClock(), Management: &fabric.Management{}}))
 	hardware := f.Hosts[0].Devices[0]
 	dev := must(new(verbs.Driver).Open((*verbs.Handle)(hardware.Open(new(sync.Mutex)))))
 	n := &node{t: t, dev: dev, Endpoint: must(dev.CreateEndpoint(verbs.RC))}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ibfab/ibfab/internal/adapter"
+	"github.com/ibfab/ibfab/topology"
 )
 
 // EventType says what an asynchronous event is about.
@@ -11,25 +12,43 @@ type EventType uint32
 
 // The types of event.
 const (
-	EventCQError        EventType = 0  // the CQ has overrun
-	EventQPFatal        EventType = 1  // the QP has failed, as when its CQ overruns
-	EventQPRequestError EventType = 2  // the QP has failed on a peer's invalid request
-	EventQPAccessError  EventType = 3  // the QP has failed on a peer's forbidden access
-	EventEstablished    EventType = 4  // a first packet has reached a QP in RTR
-	EventSQDrained      EventType = 5  // the QP's move to SQD is complete
-	EventSRQLimit       EventType = 15 // the SRQ has fallen below its limit
-	EventLastWQE        EventType = 16 // a QP in error takes no more from its SRQ
+	EventCQError            EventType = 0 // the CQ has overrun
+	EventQPFatal            EventType = 1 // the QP has failed, as when its CQ overruns
+	EventQPRequestError     EventType = 2 // the QP has failed on a peer's invalid request
+	EventQPAccessError      EventType = 3 // the QP has failed on a peer's forbidden access
+	EventEstablished        EventType = 4 // a first packet has reached a QP in RTR
+	EventSQDrained          EventType = 5 // the QP's move to SQD is complete
+	EventPathMigrated       EventType = 6 // the QP has moved to its alternate path
+	EventPathMigrationError EventType = 7 // the peer has asked it to, but not by that path
+	EventPortActive         EventType = 9
+	EventPortError          EventType = 10 // the port is no longer active
+	EventLIDChange          EventType = 11
+	EventPKeyChange         EventType = 12
+	EventSMChange           EventType = 13
+	EventSRQLimit           EventType = 15 // the SRQ has fallen below its limit
+	EventLastWQE            EventType = 16 // a QP in error takes no more from its SRQ
+	EventReregister         EventType = 17 // the subnet manager may have forgotten the port's groups: join them again
+	EventGIDChange          EventType = 18
 )
 
 var eventNames = map[EventType]string{
-	EventCQError:        "CQ error",
-	EventQPFatal:        "QP fatal error",
-	EventQPRequestError: "invalid request error",
-	EventQPAccessError:  "access violation error",
-	EventEstablished:    "communication established",
-	EventSQDrained:      "send queue drained",
-	EventSRQLimit:       "SRQ limit reached",
-	EventLastWQE:        "last WQE reached",
+	EventCQError:            "CQ error",
+	EventQPFatal:            "QP fatal error",
+	EventQPRequestError:     "invalid request error",
+	EventQPAccessError:      "access violation error",
+	EventEstablished:        "communication established",
+	EventSQDrained:          "send queue drained",
+	EventPathMigrated:       "path migrated",
+	EventPathMigrationError: "path migration request error",
+	EventPortActive:         "port active",
+	EventPortError:          "port error",
+	EventLIDChange:          "LID change",
+	EventPKeyChange:         "P_Key change",
+	EventSMChange:           "SM change",
+	EventReregister:         "client reregistration",
+	EventGIDChange:          "GID table change",
+	EventSRQLimit:           "SRQ limit reached",
+	EventLastWQE:            "last WQE reached",
 }
 
 // String describes the type in a few words.
@@ -39,10 +58,11 @@ func (t EventType) String() string { return nameOf(eventNames, t) }
 type Event struct {
 	Type EventType
 
-	// The object that the event is about is set, and the others are nil.
-	QP  *QP
-	CQ  *CQ
-	SRQ *SRQ
+	// What the event is about is set, and the others are zero.
+	QP   *QP
+	CQ   *CQ
+	SRQ  *SRQ
+	Port topology.PortNum
 }
 
 type pendingEvent struct {
@@ -58,6 +78,8 @@ func (o *object) listener(e Event) adapter.Listener {
 		o.device.eventBell.ring()
 	}
 }
+
+func (d *Device) tellOfPort(t adapter.Event, num topology.PortNum) { d.listener(Event{Port: num})(t) }
 
 // WaitEvent removes and returns the device's oldest event. If there is none it
 // blocks until one comes, ctx is done, or the device is closed.

@@ -34,8 +34,9 @@ type object struct {
 	kind    kind
 	destroy func() error
 
-	closed bool
-	unread []*list.Element // its entries in the device's queue, oldest first
+	abandon func() // if set, lets go of what would keep it from closing with its device
+	closed  bool
+	unread  []*list.Element // its entries in the device's queue, oldest first
 }
 
 // resource is a pointer to a struct that embeds an object.

@@ -74,6 +74,7 @@ type QP struct {
 	usesSRQ bool
 	send    sendQueue
 	recv    recvQueue
+	groups  groups
 }
 
 // CreateQP makes a queue pair in [StateReset]. [Connect] or [QP.Modify] makes it ready.
@@ -108,8 +109,16 @@ func (pd *PD) createQP(c QPConfig) (*QP, error) {
 		return nil, err
 	}
 	qp.num = QPN(qp.qp.Num())
-	pd.device.adopt(&qp.object, kindQP, qp.qp.Destroy)
+	pd.device.adopt(&qp.object, kindQP, qp.free)
+	qp.abandon = qp.leaveAll
 	return qp, nil
+}
+
+func (qp *QP) free() error {
+	for b := range qp.groups.waiting {
+		b.ring()
+	}
+	return qp.qp.Destroy()
 }
 
 // Num returns the QP's number.
@@ -140,5 +149,5 @@ func (qp *QP) Query() (QPAttr, error) {
 }
 
 // Close frees the QP. Its outstanding work vanishes without completions; to have
-// it flushed, move to [StateError] first.
+// it flushed, move to [StateError] first. It must have left every group.
 func (qp *QP) Close() error { return closeObject(qp) }

@@ -1,7 +1,6 @@
 package verbs_test
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/ibfab/ibfab/verbs"
@@ -64,7 +63,7 @@ func TestModifyRefusals(t *testing.T) {
 
 	refused(t, a.QP.Modify(good, toRTR&^verbs.AttrDestQPN), verbs.ErrInvalid, "needs DEST_QPN")
 	refused(t, a.QP.Modify(good, toRTR|verbs.AttrQKey), verbs.ErrInvalid, "does not take QKEY")
-	refused(t, a.QP.Modify(good, toRTR|1<<14), errors.ErrUnsupported, "path migration")
+	refused(t, a.QP.Modify(good, toRTR|verbs.AttrAltPath), verbs.ErrInvalid, "in the alternate path, port 0 does not exist")
 	for cause, spoil := range map[string]func(*verbs.QPAttr){
 		"not 1500":         func(a *verbs.QPAttr) { a.PathMTU = 1500 },
 		"state 9":          func(a *verbs.QPAttr) { a.State = 9 },

@@ -1,6 +1,8 @@
 package verbs
 
 import (
+	"cmp"
+
 	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
@@ -57,6 +59,30 @@ type RNRTimer uint8
 // RNRRetryForever is the [QPAttr.RNRRetry] that never gives up.
 const RNRRetryForever = 7
 
+// MigrationState says whether an RC or UC QP may move to its alternate path.
+type MigrationState uint8
+
+// The states of path migration.
+const (
+	// Migrated is the first state. Setting it moves an armed QP at once, and its peer with its next packet.
+	Migrated MigrationState = iota
+	// Rearm is set at both ends, once each has an alternate path.
+	Rearm
+	// Armed follows when a packet tells of the peer's Rearm. It cannot be set.
+	// An armed QP that runs out of retries migrates instead of failing.
+	Armed
+)
+
+// String returns the name that libibverbs has for s, such as "ARMED".
+func (s MigrationState) String() string { return adapter.MigrationState(s).String() }
+
+// AltPath is what takes the place of a QP's attributes of the same names when it migrates. Its port is that of AV.
+type AltPath struct {
+	AV        AHAttr
+	PKeyIndex PKeyIndex
+	Timeout   AckTimeout
+}
+
 // QPAttr is the attributes of a queue pair.
 type QPAttr struct {
 	State QPState
@@ -84,6 +110,9 @@ type QPAttr struct {
 	Timeout         AckTimeout
 	RetryCount      uint8 // 0 to 7
 	RNRRetry        uint8 // 0 to 6, or RNRRetryForever
+
+	AltPath        AltPath
+	MigrationState MigrationState
 }
 
 // AttrMask selects fields of a [QPAttr].
@@ -105,9 +134,11 @@ const (
 	AttrRNRRetry        AttrMask = 1 << 11
 	AttrRecvPSN         AttrMask = 1 << 12
 	AttrMaxRdAtomic     AttrMask = 1 << 13
+	AttrAltPath         AttrMask = 1 << 14
 	AttrMinRNRTimer     AttrMask = 1 << 15
 	AttrSendPSN         AttrMask = 1 << 16
 	AttrMaxDestRdAtomic AttrMask = 1 << 17
+	AttrMigrationState  AttrMask = 1 << 18
 	AttrDestQPN         AttrMask = 1 << 20
 )
 
@@ -134,11 +165,19 @@ func (a *QPAttr) internal() adapter.QPAttr {
 		MaxReads: a.MaxRdAtomic, MaxDestReads: a.MaxDestRdAtomic,
 		MinRNRTimer: wire.RNRTimer(a.MinRNRTimer), Timeout: adapter.AckTimeout(a.Timeout),
 		RetryCount: a.RetryCount, RNRRetry: a.RNRRetry,
+		Migration: adapter.MigrationState(a.MigrationState),
+		Alternate: &adapter.AlternatePath{
+			AV: a.AltPath.AV.internal(), PKeyIndex: uint16(a.AltPath.PKeyIndex), Timeout: adapter.AckTimeout(a.AltPath.Timeout),
+		},
 	}
 }
 
 func qpAttrOf(a adapter.QPAttr) QPAttr {
+	alt := cmp.Or(a.Alternate, &adapter.AlternatePath{})
 	return QPAttr{
+		MigrationState: MigrationState(a.Migration),
+		AltPath:        AltPath{AV: ahAttrOf(alt.AV), PKeyIndex: PKeyIndex(alt.PKeyIndex), Timeout: AckTimeout(alt.Timeout)},
+
 		State: QPState(a.State), CurrentState: QPState(a.CurrentState), NotifyDrained: a.NotifyDrained, Draining: a.Draining,
 		Port: a.Port, PKeyIndex: PKeyIndex(a.PKeyIndex), Access: Access(a.Access), QKey: QKey(a.QKey),
 		AV: ahAttrOf(a.AV), PathMTU: mtuOf(a.MTU),
