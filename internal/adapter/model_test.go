@@ -119,7 +119,7 @@ func newTrial(t *testing.T, s setting, seed uint64) *trial {
 	tr.rig = &rig{must(fabric.New(desc, opts)), opts.Clock}
 	tr.ledger = tr.keepLedger()
 	tr.longest, tr.fragile = pick(tr.Rand, 600, 5*4096, 3*burst+100), tr.IntN(8) == 0
-	if tr.policy != nil { // Going back over long messages is slow, and no different under one.
+	if tr.policy != nil || tr.config.Marking.Max > 0 { // Going back over long messages is slow, and no different under one.
 		tr.longest = min(tr.longest, 20*4096)
 	}
 

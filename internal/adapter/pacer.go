@@ -150,7 +150,7 @@ func (qp *QP) receiveSignal(pkt *network.Packet) {
 
 // notify answers a marked packet with a CNP, if the algorithm has them and one is due.
 func (qp *QP) notify() {
-	if f := qp.flow; f.Notifies && qp.now() >= f.nextCNP {
+	if f := qp.flow; f.Notifies && (f.NotifyEvery == 0 || qp.now() >= f.nextCNP) { // A live clock may have been rewound.
 		f.nextCNP = qp.now() + f.NotifyEvery
 		qp.signal(wire.CNP, 0, qp.entropy)
 	}
