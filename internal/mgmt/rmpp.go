@@ -69,6 +69,18 @@ func (p *Port) endTransfersOf(c *Client) {
 	}
 }
 
+// makeRoom reports whether another transfer may begin. Those that only linger give way to it.
+func (p *Port) makeRoom() bool {
+	if len(p.transfers) >= maxTransfers {
+		for _, t := range p.transfers {
+			if in, ok := t.(*inbound); ok && in.whole {
+				in.end()
+			}
+		}
+	}
+	return len(p.transfers) < maxTransfers
+}
+
 // receiveSegment deals with a packet of RMPP, unless its client does that itself.
 func (p *Port) receiveSegment(d *Datagram) bool {
 	r := mad.RMPP(d.MAD)
@@ -91,7 +103,7 @@ func (p *Port) receiveSegment(d *Datagram) bool {
 	case t != nil:
 		t.take(d)
 	case r.Type() != mad.Segment || r.Number() != 1: // of a transfer that has ended
-	case len(p.transfers) >= maxTransfers:
+	case !p.makeRoom():
 		p.control(d, mad.Stop, mad.NoResources, 0, 0)
 	default:
 		in := &inbound{transferEnd: transferEnd{client: c, key: receiving, peer: d.Address}, window: 1}
