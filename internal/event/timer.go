@@ -41,6 +41,9 @@ func (c *Clock) Stop(t *Timer) {
 	}
 }
 
+// Released reports whether t's span has passed on the wall clock, so that it waits only for the packets in flight.
+func (c *Clock) Released(t *Timer) bool { return c.live && t.heap == &c.due }
+
 // SetWall tells a live clock the time, which releases the timers that waited for it.
 func (c *Clock) SetWall(now Wall) {
 	c.wall = now
