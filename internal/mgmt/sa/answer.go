@@ -63,15 +63,13 @@ func putIf[T any](q *request, record *T, mask mad.ComponentMask) bool {
 		q.stride = mad.StrideOf[T]()
 	}
 	at := len(q.records)
-	grown := append(q.records, make([]byte, q.stride)...)
-	mad.Encode(grown[at:], record)
-	if q.records = grown[:at]; mask != 0 && !mad.Match[T](q.Data(), grown[at:], mask) {
-		return false
+	q.records = append(q.records, make([]byte, q.stride)...)
+	mad.Encode(q.records[at:], record)
+	like := mask == 0 || mad.Match[T](q.Data(), q.records[at:], mask)
+	if q.full = q.full || like && q.count() > MaxRecords; q.full || !like {
+		q.records = q.records[:at]
 	}
-	if q.full = q.count() == MaxRecords; !q.full {
-		q.records = grown
-	}
-	return !q.full
+	return len(q.records) > at
 }
 
 // outcome returns the status of a request whose records have been found.

@@ -33,11 +33,10 @@ func (s *server) noticed(n mad.Notice, issuer wire.GID) {
 		if about != nil && n.Trap == mad.PortVanished && s.PortWithGUID(about.GUID) == nil {
 			s.unsubscribe(about)
 			s.leaveAll(about)
-			s.routeGroups()
 		}
 	}
 	s.tell(&mad.ReportedNotice{Notice: n, IssuerGID: issuer}, func(p *sm.Port) bool { return s.sees(p, about) })
-	if len(s.due) > 0 {
+	if len(s.due) > 0 || len(s.groups.changed) > 0 {
 		s.schedule()
 	}
 }
@@ -62,7 +61,6 @@ func (s *server) tell(n *mad.ReportedNotice, mayKnow func(*sm.Port) bool) {
 }
 
 func (u *subscription) wants(n *mad.ReportedNotice) bool {
-	subject, _ := n.Subject()
 	switch {
 	case n.Generic != (u.Generic == 1), n.Generic && isSecret(n.Trap) && !u.trusted,
 		u.Type != mad.AnyType && u.Type != uint16(n.Type),
@@ -70,6 +68,7 @@ func (u *subscription) wants(n *mad.ReportedNotice) bool {
 		u.Producer != mad.AnyProducer && u.Producer != n.Producer:
 		return false
 	case u.GID != wire.GID{}:
+		subject, _ := n.Subject()
 		return u.GID == n.IssuerGID || u.GID == subject
 	}
 	return u.FirstLID == mad.AnyLID || n.Issuer >= u.FirstLID && n.Issuer <= max(u.FirstLID, u.LastLID)

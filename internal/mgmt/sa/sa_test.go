@@ -143,3 +143,20 @@ func FuzzRequests(f *testing.F) {
 		equal(t, "nodes afterwards", len(all[mad.NodeRecord](c, mad.AttrNodeRecord)), 5)
 	})
 }
+
+// Each answer lingers at the requester for a while, in case its last ACK is lost.
+func TestManyTablesInARow(t *testing.T) {
+	c := on(small(t), "host0")
+	asker, answers := must(c.Register(mgmt.Registration{RMPP: true}, nil)), 0
+	var next func(*mgmt.Datagram)
+	next = func(d *mgmt.Datagram) {
+		if answers++; d != nil && answers < 10_000 {
+			m := request(c, mad.GetTable, mad.AttrNodeRecord, mad.RecordLID, mad.NodeRecord{LID: c.LID})
+			m.SetTID(mad.TID(answers))
+			equal(t, "sending", asker.Request(c.manager(), m, mgmt.Patience{Timeout: time.Second}, next), nil)
+		}
+	}
+	next(new(mgmt.Datagram))
+	c.b.Wait(5 * time.Second)
+	equal(t, "answers", answers, 10_000)
+}

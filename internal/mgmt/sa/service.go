@@ -52,7 +52,9 @@ func (s *server) reaches(p *sm.Port, r *mad.ServiceRecord) bool {
 
 func (s *server) serviceRecords(q *request) mad.Status {
 	for _, v := range s.directory {
-		if s.reaches(q.from, &v.ServiceRecord) && putIf(q, &v.ServiceRecord, q.mask&^mad.ServiceLease) {
+		// On a busy machine, a request that was sent after a lease had ended may get here before its timer fires.
+		ended := v.left == 0 && s.clock().Released(&v.timer)
+		if !ended && s.reaches(q.from, &v.ServiceRecord) && putIf(q, &v.ServiceRecord, q.mask&^mad.ServiceLease) {
 			mad.Encode(q.records[len(q.records)-q.stride:], v.shownTo(q))
 		}
 	}

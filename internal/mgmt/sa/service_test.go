@@ -4,7 +4,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/fabric"
 	"github.com/ibfab/ibfab/internal/mgmt/mad"
+	"github.com/ibfab/ibfab/internal/mgmt/mgmttest"
 	"github.com/ibfab/ibfab/internal/wire"
 )
 
@@ -39,6 +42,16 @@ func TestLeases(t *testing.T) {
 	good(c, mad.Delete, mad.AttrServiceRecord, wholeService, service(c, 5, 0))
 	c.b.Wait(5 * time.Second)
 	equal(t, "something is left to happen", c.b.Net.Clock.Step(), false)
+}
+
+func TestALeaseEndsByTheWallClock(t *testing.T) {
+	f := must(fabric.New(small(t).Description, fabric.Options{Clock: event.NewLiveClock(), Management: new(fabric.Management)}))
+	c := on(&mgmttest.Bench{Fabric: f, T: t}, "host5")
+	good(c, mad.Set, mad.AttrServiceRecord, wholeService, service(c, 1, 10))
+	f.Net.Clock.SetWall(event.Wall(9 * time.Second))
+	equal(t, "after 9 s", serviceIDs(c), []uint64{1})
+	f.Net.Clock.SetWall(event.Wall(10 * time.Second))
+	equal(t, "after 10 s", serviceIDs(c), nil)
 }
 
 func TestServices(t *testing.T) {
