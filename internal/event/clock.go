@@ -28,10 +28,20 @@ func (c *Clock) At(t Time, h Handler) { c.events.push(entry{max(t, c.now), h}) }
 
 // Step fires the next event or timer, and reports whether there was one.
 func (c *Clock) Step() bool {
-	// Nearly always in a large fabric, the next is at hand and warm.
-	if w, last := &c.events, len(c.events.current)-1; last >= w.cold && w.late.empty() {
+	switch w, last := &c.events, len(c.events.current)-1; {
+	case !w.late.empty():
+	case last >= w.cold: // Nearly always in a large fabric, the next is at hand and warm.
 		if e := w.current[last]; e.at <= c.due.earliest() {
 			w.current, c.now = w.current[:last], e.at
+			e.handler.Fire()
+			return true
+		}
+	case last < 0 && w.summary != 0 && w.far.empty(): // In a small one, it has its slot to itself.
+		i := w.nextOccupied()
+		only := w.slot[i].newest
+		if e := &only.entries[chunkLen-1]; len(w.slot[i].room) == chunkLen-1 && only.older == nil && e.at <= c.due.earliest() {
+			c.now, w.cursor, only.older, w.spare = e.at, tickOf(e.at), w.spare, only
+			w.vacate(i)
 			e.handler.Fire()
 			return true
 		}

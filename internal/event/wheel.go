@@ -152,21 +152,22 @@ func (w *wheel) load(i uint) {
 		if c.older != nil {
 			prefetch.Value(c.older)
 		}
-		if room == chunkLen-1 { // as in most slots of a small fabric, and quicker than a copy
-			current = append(current, c.entries[room])
-		} else {
-			current = append(current, c.entries[room:]...)
-		}
+		current = append(current, c.entries[room:]...)
 		c, c.older, w.spare = c.older, w.spare, c
 	}
-	w.current, w.cold, w.slot[i] = current, len(current), slot{}
-	if w.occupied[i/64] &^= 1 << (i % 64); w.occupied[i/64] == 0 {
-		w.summary &^= 1 << (i / 64)
-	}
+	w.current, w.cold = current, len(current)
+	w.vacate(i)
 	if len(current) < fewestWarmed {
 		w.cold = 0
 	}
 	if len(current) > 1 {
 		w.scratch = sortSlot(current, w.scratch)
+	}
+}
+
+func (w *wheel) vacate(i uint) {
+	w.slot[i] = slot{}
+	if w.occupied[i/64] &^= 1 << (i % 64); w.occupied[i/64] == 0 {
+		w.summary &^= 1 << (i / 64)
 	}
 }

@@ -1,13 +1,16 @@
 package network
 
-import "github.com/ibfab/ibfab/internal/event"
+import (
+	"github.com/ibfab/ibfab/internal/event"
+	"github.com/ibfab/ibfab/internal/wire"
+)
 
 // blocks counts receive buffer in the 64-byte units of flow control (7.9.4).
 type blocks int32
 
 const blockSize = 64
 
-func (pkt *Packet) blocks() blocks { return blocks(pkt.size+blockSize-1) / blockSize }
+func (pkt *Packet) blocks() blocks { return blocks(uint32(pkt.size+blockSize-1) / blockSize) }
 
 // refund is credits on their way back. They are not events: they are noted with
 // their time of arrival and collected when needed, and only a lane that has run
@@ -61,6 +64,15 @@ func (l *lane) sleep() {
 		l.wakeAt = l.returning.At(0).at
 		l.port.net.Clock.At(l.wakeAt, (*creditArrival)(l))
 	}
+}
+
+// smallestPacket is headers alone, which use up blocks faster than any other packet.
+const smallestPacket = wire.LRHLen + wire.BTHLen + wire.ICRCLen + wire.VCRCLen
+
+// hasPlenty reports whether the lane cannot run low within a span, whatever it
+// sends. It then makes no difference when in that span credits come back.
+func (l *lane) hasPlenty(span, blockTime event.Time) bool {
+	return event.Time(l.credits-2*maxFrame/blockSize)*blockTime > span
 }
 
 // refund returns the credits of a packet that has left the receiver's buffer by time t.

@@ -74,6 +74,9 @@ func (l *lane) clear(pkt *Packet, n *Network, start event.Time) (event.Time, boo
 		return start, true
 	case n.FlowControl == PFC || l.pauses > 0:
 		return start, l.pauses == 0
+	case l.credits >= pkt.blocks() && l.returning.Len() == 0 && !l.starved:
+		l.credits -= pkt.blocks()
+		return start, true
 	}
 	return l.spend(pkt, start)
 }
@@ -87,7 +90,11 @@ func (n *Network) vacate(pkt *Packet, t event.Time) {
 	pkt.holds = nil
 	switch n.FlowControl {
 	case Credits:
-		l.refund(pkt, t)
+		if l.hasPlenty(t+l.latency-n.Clock.Now(), n.blockTime) {
+			l.credits += pkt.blocks()
+		} else {
+			l.refund(pkt, t)
+		}
 	case PFC:
 		pkt.sw.releaseInput(l, pkt)
 	case DropShared:

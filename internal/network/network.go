@@ -21,10 +21,12 @@ type Network struct {
 	Config
 	// A packet's exit can be guessed ahead of time, and may even be certain.
 	guesses, certain bool
-	Clock            *event.Clock
-	Rand             *rand.Rand
-	Depths           Depths
-	Incidents        incident.Log
+	// blockTime is the least in which any link can use up a block of credits.
+	blockTime event.Time
+	Clock     *event.Clock
+	Rand      *rand.Rand
+	Depths    Depths
+	Incidents incident.Log
 	// Manager is nil if nothing is managed by MADs.
 	Manager Manager
 	// Tap, if set, sees each packet once, as it leaves the node that made it.
@@ -44,6 +46,7 @@ func New(desc *topology.Fabric, clock *event.Clock, random *rand.Rand, config Co
 	config.LaneBuffer = cmp.Or(config.LaneBuffer, DefaultLaneBuffer)
 	n := &Network{
 		Config:    config,
+		blockTime: event.Microsecond,
 		Clock:     clock,
 		Rand:      random,
 		firstPort: make([]int32, len(desc.Nodes)+1),

@@ -99,6 +99,7 @@ func (p *Port) connect(peer *Port, link *topology.Link) {
 
 func (p *Port) setRate(r topology.Rate) {
 	p.byteTime, p.bytesPerTime = byteTimeAt(r), float32(float64(r)/8/float64(event.Second))
+	p.net.blockTime = min(p.net.blockTime, p.byteTime.of(smallestPacket))
 }
 
 // Peer returns the other end of the cable, or nil.

@@ -87,10 +87,12 @@ func (s *Switch) forward(pkt *Packet, out *Port) {
 		out.drop(pkt, incident.Because(incident.NoLane, pkt.SL, pkt.VL))
 		return
 	}
-	l, start := out.lane(pkt.VL), max(now, out.busyUntil)
-	depth := out.depth(l, now)
+	l, start, depth := out.lane(pkt.VL), max(now, out.busyUntil), wire.Bytes(0)
+	if start > now || out.waiting != 0 {
+		depth = out.depth(l, now)
+		out.peak = max(out.peak, depth)
+	}
 	n.Depths.add(depth)
-	out.peak = max(out.peak, depth)
 	if n.FlowControl > PFC && (n.FlowControl == DropShared || depth+pkt.bytes() > n.QueueLimit) && !s.admit(pkt, out, depth) {
 		return
 	}
