@@ -19,18 +19,6 @@ type Port struct {
 
 	// Policies are what the RC QPs of each service level follow once they are connected. It may be nil, and so may each.
 	Policies *[wire.MaxSL + 1]*Policy
-	Disabled bool
-}
-
-// PhysicalState returns the state of the port's link.
-func (p *Port) PhysicalState() wire.PhysicalState {
-	switch {
-	case p.Disabled:
-		return wire.Disabled
-	case p.State() == wire.PortDown:
-		return wire.Polling
-	}
-	return wire.LinkUp
 }
 
 // Count returns how often a reason has occurred at this port.

@@ -8,6 +8,17 @@ import (
 // State returns the port's logical state.
 func (p *Port) State() wire.PortState { return p.state }
 
+// PhysicalState returns the state of the port's link.
+func (p *Port) PhysicalState() wire.PhysicalState {
+	switch {
+	case p.Disabled:
+		return wire.Disabled
+	case p.state == wire.PortDown:
+		return wire.Polling
+	}
+	return wire.LinkUp
+}
+
 // SetState moves a port whose link is up to a state other than down.
 func (p *Port) SetState(s wire.PortState) {
 	p.state, p.closed = s, s != wire.PortActive

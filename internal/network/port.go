@@ -50,6 +50,8 @@ type Port struct {
 	state wire.PortState
 	speed topology.Speed
 	width topology.Width
+	// Disabled keeps management from training its link.
+	Disabled bool
 	// SentMulticast counts the packets of Sent that were for groups.
 	SentMulticast uint64
 

@@ -78,12 +78,12 @@ func (s *server) linkStatus(l *topology.Link) control.LinkStatus {
 }
 
 func (s *server) linkState(id topology.Port) control.LinkState {
-	p, agents := s.engine.Net.Port(id), s.engine.Agents
-	state := control.LinkState{State: p.State().String(), Physical: agents.PhysicalState(id).String()}
+	p := s.engine.Net.Port(id)
+	state := control.LinkState{State: p.State().String(), Physical: p.PhysicalState().String()}
 	if p.Link == nil {
 		return state
 	}
-	state.PeerPhysical, state.Speed, state.Width = agents.PhysicalState(p.Peer().ID).String(), p.Link.Speed.String(), p.Link.Width
+	state.PeerPhysical, state.Speed, state.Width = p.Peer().PhysicalState().String(), p.Link.Speed.String(), p.Link.Width
 	if p.State() != wire.PortDown {
 		state.ActiveSpeed, state.ActiveWidth = p.Trained().Speed.String(), p.Trained().Width
 	}
@@ -93,7 +93,7 @@ func (s *server) linkState(id topology.Port) control.LinkState {
 	if plug.Copper {
 		state.Cable.Kind = "copper"
 	}
-	switch cable := agents.Cable(id); {
+	switch cable := s.engine.Agents.Cable(id); {
 	case cable.Unplugged:
 		state.Cable.Fault = control.Unplugged
 	case cable != agent.Cable{}:

@@ -12,9 +12,8 @@ import (
 
 // linkState is what decides whether a port's link comes up, and how fast.
 type linkState struct {
-	widths   mad.Widths // that are enabled
-	speeds   mad.Speeds
-	disabled bool
+	widths mad.Widths // that are enabled
+	speeds mad.Speeds
 	// Both ends have the cable's faults: it is unplugged, or carries no more than this, where not zero.
 	unplugged bool
 	speed     topology.Speed
@@ -34,24 +33,12 @@ func (p *port) supported() (mad.Widths, mad.Speeds) {
 	return mad.WidthsUpTo(p.Link.Width), mad.SpeedsUpTo(p.Link.Speed)
 }
 
-func (p *port) physicalState() wire.PhysicalState {
-	switch {
-	case p.link.disabled:
-		return wire.Disabled
-	case p.State() == wire.PortDown:
-		return wire.Polling
-	}
-	return wire.LinkUp
-}
-
 func (p *port) peer() *port { return p.node.agents.port(p.Peer().ID) }
 
 // restart drops the link, and trains it again if it can. A physical state other than zero disables the port, or enables it.
 func (p *port) restart(physical wire.PhysicalState) {
 	if physical != 0 {
-		if p.link.disabled = physical == wire.Disabled; p.end.Adapter != nil {
-			p.end.Adapter.Disabled = p.link.disabled
-		}
+		p.Disabled = physical == wire.Disabled
 	}
 	if p.Link == nil {
 		return
@@ -74,7 +61,7 @@ func (p *port) train() {
 	near, far := &p.link, &p.peer().link
 	speed, width := cmp.Or(near.speed, p.Link.Speed), cmp.Or(near.width, p.Link.Width)
 	speeds, widths := near.speeds&far.speeds&mad.SpeedsUpTo(speed), near.widths&far.widths&mad.WidthsUpTo(width)
-	if p.State() != wire.PortDown || near.unplugged || near.disabled || far.disabled || speeds == 0 || widths == 0 {
+	if p.State() != wire.PortDown || near.unplugged || p.Disabled || p.Peer().Disabled || speeds == 0 || widths == 0 {
 		return
 	}
 	if speeds.Fastest() < mad.SpeedsUpTo(speed).Fastest() { // Else it may be one that PortInfo has no bit for.
@@ -121,11 +108,6 @@ func (a *Agents) SetCable(id topology.Port, c Cable) {
 		l.unplugged, l.speed, l.width = c.Unplugged, c.Speed, c.Width
 	}
 	p.restart(0)
-}
-
-// PhysicalState returns that of any port.
-func (a *Agents) PhysicalState(id topology.Port) wire.PhysicalState {
-	return a.port(id).physicalState()
 }
 
 // MKey returns the key that guards an end port.

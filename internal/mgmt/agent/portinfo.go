@@ -63,7 +63,7 @@ func (p *port) info() mad.PortInfo {
 	s, link := &p.stored, p.Trained()
 	widths, speeds := p.supported()
 	info := mad.PortInfo{
-		State: p.State(), Physical: p.physicalState(), DownDefault: wire.Polling,
+		State: p.State(), Physical: p.PhysicalState(), DownDefault: wire.Polling,
 		NeighbourMTU: s.mtu, MTUCap: adapter.MaxMTU, Lanes: s.lanes, LaneCap: laneCap,
 		HighLimit: s.highLimit, HighCap: arbitrationCap, LowCap: arbitrationCap,
 		StallCount: s.stallCount, HeadOfQueue: s.headOfQueue, PhysicalErrors: s.physicalErrors, OverrunErrors: s.overrunErrors,
