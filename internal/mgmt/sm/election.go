@@ -60,6 +60,8 @@ func (m *Manager) askManager(p *Port, method mad.Method, control mad.SMControl, 
 	own := m.Info()
 	if own.Key = smKey; control == mad.Acknowledge { // Only a standby may.
 		own.State = mad.Standby
+	} else if control == mad.Handover { // Only a master may, and this one has just stood down.
+		own.State = mad.Master
 	}
 	mad.Encode(smp.Data(), &own)
 	m.exchange(smp, func(data []byte) {
