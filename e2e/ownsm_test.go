@@ -165,6 +165,9 @@ func TestEitherManagerTakesOver(t *testing.T) {
 	sm = s.startOpenSM("host2", "-p", "9")
 	sm.await("Entering MASTER state")
 	expect(9)
+	if log := sm.stdout.String(); strings.Contains(log, "ERR 2F04") {
+		t.Errorf("OpenSM refused the handover, and took over only by polling:\n%s", log)
+	}
 	s.run("ibfab", "sm", "stop")
 	s.run("ibfab", "sm", "start", "priority=12")
 	sm.await("Entering STANDBY state")
