@@ -56,7 +56,7 @@ func TestTransferFailsWithItsHostsOnlyLink(t *testing.T) {
 	}
 }
 
-func TestKilledFlapPutsItsLinkBack(t *testing.T) {
+func TestFlapEndsEarly(t *testing.T) {
 	s := newSandbox(t)
 	s.up()
 	awaitState := func(want string) {
@@ -72,6 +72,13 @@ func TestKilledFlapPutsItsLinkBack(t *testing.T) {
 	must(t, flap.cmd.Process.Kill())
 	flap.exits(128 + int(unix.SIGKILL))
 	awaitState("ACTIVE")
+
+	// A fabric that stops under it is no mistake of the command line.
+	flap = s.start("ibfab", "link", "flap", "host3", "--for", "3600s")
+	awaitState("DOWN")
+	s.run("ibfab", "down")
+	flap.exits(1)
+	s.run("ibfab", "up") // The clean-up takes it down.
 }
 
 func TestManagerCommandsBesideOpenSM(t *testing.T) {

@@ -69,6 +69,8 @@ func changeLinks(w io.Writer, fabric *nameFlag, r control.LinkRequest) error {
 	links, err := c.ChangeLinks(r)
 	if _, unsettled := errors.AsType[control.Unsettled](err); unsettled {
 		return exit{exitFailure, err}
+	} else if errors.Is(err, control.ErrEnded) {
+		return exit{exitFailure, errors.New("the fabric has stopped")}
 	} else if err != nil {
 		return err
 	}

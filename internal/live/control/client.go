@@ -22,6 +22,9 @@ import (
 // ErrNotUp says that no fabric of that name is running.
 var ErrNotUp = errors.New("is not up")
 
+// ErrEnded says that the fabric went away before it had answered.
+var ErrEnded = errors.New("has ended unexpectedly")
+
 // Unsettled is the error of a change that was made, and that the subnet manager has not got through.
 type Unsettled string
 
@@ -89,7 +92,7 @@ func (c *Client) ask(request Request, fds ...int) (Reply, error) {
 func (c *Client) reply() (r Reply, err error) {
 	switch err := c.conn.Decode(&r); {
 	case err != nil:
-		return r, fmt.Errorf("fabric %q has ended unexpectedly", c.name)
+		return r, fmt.Errorf("fabric %q %w", c.name, ErrEnded)
 	case r.ExecError != nil:
 		return r, r.ExecError
 	case r.Unsettled:

@@ -187,7 +187,7 @@ func (s *server) serve(c control.Conn) {
 		err = errUnknownRequest
 	}
 	if err != nil {
-		reply.Error, reply.Unsettled = err.Error(), errors.Is(err, live.ErrUnsettled)
+		reply.Error, reply.Unsettled = err.Error(), errors.Is(err, live.ErrUnsettled) || errors.Is(err, live.ErrStopped)
 		reply.ExecError, _ = errors.AsType[*trap.ExecError](err)
 	}
 	_ = c.Encode(reply) // A client that has gone needs no answer.
