@@ -30,9 +30,12 @@ func upCommand() *cobra.Command {
 				return err
 			}
 			hosts := config.Description.Hosts
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Fabric %q is up: %s, with %s (%s to %s).\n%s\n",
-				config.Name, config.Description.Name, count(len(hosts), "host", "hosts"), hosts[0].Name, hosts[len(hosts)-1].Name,
-				routesOf(config.Name))
+			names := hosts[0].Name
+			if len(hosts) > 1 {
+				names += " to " + hosts[len(hosts)-1].Name
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Fabric %q is up: %s, with %s (%s).\n%s\n",
+				config.Name, config.Description.Name, count(len(hosts), "host", "hosts"), names, routesOf(config.Name))
 			return err
 		},
 	}

@@ -4,12 +4,14 @@ package daemon
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/ibfab/ibfab/internal/live/control"
 	"github.com/ibfab/ibfab/internal/mgmt"
 	"github.com/ibfab/ibfab/internal/mgmt/mad"
 	"github.com/ibfab/ibfab/internal/mgmt/sm"
+	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
 )
 
@@ -82,7 +84,13 @@ func (s *server) routesInForce(managers []control.ManagerStatus) (engine, why st
 		if why = routes.Why; routes != master.Routes {
 			why += "; repaired round the links that are down"
 		}
+		if n := s.switchesCutOff(); n > 0 {
+			why += fmt.Sprintf("; the manager cannot reach %d of the switches that still have links, and nothing repairs their routes", n)
+		}
 		return string(routes.Engine), why
+	}
+	if len(s.engine.Description.Links) == 0 {
+		return control.NoRoutes, "the fabric has no links"
 	}
 	for _, l := range s.engine.Description.Links {
 		if s.engine.Net.Port(l.A).LID != 0 || s.engine.Net.Port(l.B).LID != 0 {
@@ -90,4 +98,36 @@ func (s *server) routesInForce(managers []control.ManagerStatus) (engine, why st
 		}
 	}
 	return control.NoRoutes, "no subnet manager has set the fabric up; run one such as opensm, or `ibfab sm start`"
+}
+
+// switchesCutOff counts the switches that have a link up, but no way to a built-in manager. Their ports look well.
+func (s *server) switchesCutOff() (n int) {
+	net := s.engine.Net
+	reached := make([]bool, len(s.engine.Description.Nodes))
+	var queue []topology.NodeID
+	reach := func(id topology.NodeID) {
+		if !reached[id] && net.Switch(id) != nil {
+			reached[id], queue = true, append(queue, id)
+		}
+	}
+	for _, m := range s.engine.Managers {
+		reach(m.Port.ID.Node)
+	}
+	for next := 0; next < len(queue); next++ {
+		ports := net.Ports(queue[next])
+		for i := range ports {
+			if ports[i].State() != wire.PortDown {
+				reach(ports[i].Peer().ID.Node)
+			}
+		}
+	}
+	for _, l := range s.engine.Description.Links {
+		for _, end := range [...]topology.Port{l.A, l.B} {
+			if !reached[end.Node] && net.Switch(end.Node) != nil && net.Port(end).State() != wire.PortDown {
+				reached[end.Node] = true // Count it once.
+				n++
+			}
+		}
+	}
+	return n
 }
