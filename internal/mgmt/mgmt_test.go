@@ -182,3 +182,34 @@ func FuzzMADs(f *testing.F) {
 		}
 	})
 }
+
+// Each message is within the limit, and none ever ends.
+func TestUnfinishedMessagesShareALimit(t *testing.T) {
+	b := mgmttest.Start(t, "direct", fabric.Management{})
+	from, to := b.End("host0"), b.End("host1")
+	must(to.Register(mgmt.Registration{Class: vendorClass, Version: 1, Methods: []mad.Method{mad.Set}, RMPP: true}, func(*mgmt.Datagram) {}))
+	stopped := false
+	c := must(from.Register(mgmt.Registration{}, func(d *mgmt.Datagram) { stopped = stopped || mad.RMPP(d.MAD).Type() == mad.Stop }))
+	m := mad.New(vendorClass, mad.Set, 1, 0)
+	send := func(tid mad.TID, number int, flags mad.RMPPFlags) {
+		m.SetTID(tid)
+		mad.RMPP(m).SetHeader(mad.Segment, flags, 0, number, 0)
+		must(0, c.Send(mgmttest.To(to), m))
+	}
+	const messages = 100
+	for number, flags := 1, mad.First; !stopped; number, flags = number+1, 0 {
+		if number*messages*len(m.Data()) > 3*mgmt.MaxMessage {
+			t.Fatal("the port keeps all that comes")
+		}
+		for tid := range mad.TID(messages) {
+			send(tid, number, flags)
+		}
+		b.Wait(100 * time.Microsecond)
+	}
+	b.Wait(time.Minute)
+	stopped = false
+	send(messages, 1, mad.First)
+	if b.Wait(time.Millisecond); stopped {
+		t.Error("those that timed out still count")
+	}
+}

@@ -67,6 +67,7 @@ type Port struct {
 	clients    []*Client
 	lastClient clientID
 	transfers  map[transferKey]transfer
+	unfinished int // bytes of the messages that are coming in
 }
 
 // Port returns the end port that a port is, or that its switch has.

@@ -21,6 +21,8 @@ const (
 	rmppRetries  = 5
 	ackTimeout   = 200 * time.Millisecond
 	maxTransfers = 4096
+	// maxUnfinished bounds the bytes that senders can make a port keep.
+	maxUnfinished = 2 * MaxMessage
 )
 
 // transferKey tells a port's transfers apart.
@@ -43,14 +45,23 @@ type transferEnd struct {
 	key    transferKey
 	peer   Address
 	timer  event.Timer
-	kept   int // its part of [Client.Sending]
+	kept   int // its part of [Client.Sending], or of its port's unfinished bytes
 }
 
 func (t *transferEnd) common() *transferEnd { return t }
 
+func (t *transferEnd) release() {
+	if t.key.sending {
+		t.client.sending -= t.kept
+	} else {
+		t.client.port.unfinished -= t.kept
+	}
+	t.kept = 0
+}
+
 func (t *transferEnd) end() {
 	t.client.clock().Stop(&t.timer)
-	t.client.sending -= t.kept
+	t.release()
 	delete(t.client.port.transfers, t.key)
 }
 
@@ -224,6 +235,11 @@ func (in *inbound) take(d *Datagram) {
 		port.control(d, mad.Ack, 0, in.count, in.window)
 		return
 	}
+	if port.unfinished >= maxUnfinished {
+		port.control(d, mad.Stop, mad.NoResources, 0, 0)
+		in.end()
+		return
+	}
 	if why := in.add(d); why != 0 {
 		port.control(d, mad.Abort, why, 0, 0)
 		in.end()
@@ -236,6 +252,7 @@ func (in *inbound) take(d *Datagram) {
 	if in.whole {
 		message := in.message
 		in.message = nil
+		in.release()
 		port.dispatch(&Datagram{Address: in.peer, MAD: message, By: d.By})
 	}
 }
@@ -257,5 +274,7 @@ func (in *inbound) add(d *Datagram) mad.RMPPStatus {
 		from = 0
 	}
 	in.message = append(in.message, d.MAD[from:to]...)
+	in.kept += to - from
+	in.client.port.unfinished += to - from
 	return 0
 }
