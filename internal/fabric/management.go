@@ -65,7 +65,7 @@ func (f *Fabric) manage(m Management) error {
 		return err
 	}
 	if !direct {
-		if err := f.StartManagers(m.Options); err != nil {
+		if err := f.startManagers(m.Options, sm.Plan{Undisturbed: true}); err != nil {
 			return err
 		}
 		f.Net.Clock.RunWhile(f.Sweeping)
@@ -79,7 +79,7 @@ func (f *Fabric) manage(m Management) error {
 		}
 	}
 	f.installDirectly()
-	return f.startManagers(m.Options, true)
+	return f.startManagers(m.Options, sm.Plan{Installed: true})
 }
 
 func (f *Fabric) allActive() bool {
@@ -92,16 +92,17 @@ func (f *Fabric) allActive() bool {
 }
 
 // StartManagers starts the built-in manager, or one in each part of a fabric that has several.
-func (f *Fabric) StartManagers(opts sm.Options) error { return f.startManagers(opts, false) }
+func (f *Fabric) StartManagers(opts sm.Options) error { return f.startManagers(opts, sm.Plan{}) }
 
-func (f *Fabric) startManagers(opts sm.Options, installed bool) error {
+// startManagers fills in the rest of the plan.
+func (f *Fabric) startManagers(opts sm.Options, plan sm.Plan) error {
 	if len(f.Managers) > 0 {
 		return errors.New("the built-in subnet manager is running already")
 	}
 	if len(opts.QoS.SLToVL) > 0 && f.Routes.Lanes != nil {
 		return fmt.Errorf("engine %s needs the service levels for its own lanes; leave out sl2vl, or use --engine updn", f.Routes.Engine)
 	}
-	plan := sm.Plan{Fabric: f.Description, Routes: f.Routes, Partitions: f.management.Partitions, Installed: installed}
+	plan.Fabric, plan.Routes, plan.Partitions = f.Description, f.Routes, f.management.Partitions
 	for _, s := range subnets(f.Description) {
 		m := sm.New(f.Plane.Port(s.seat), f.Agents, plan, opts)
 		m.Observer = sa.New(m)

@@ -18,6 +18,7 @@ import (
 type Bench struct {
 	*fabric.Fabric
 	T       testing.TB
+	Key     mad.Key // that [Do] gives
 	lastTID mad.TID
 }
 
@@ -105,6 +106,7 @@ func Do[T any](b *Bench, at *mgmt.Port, class mad.Class, method mad.Method, id m
 	b.T.Helper()
 	m := Request(class, method, id, modifier, attribute)
 	if class == mad.DirectedRoute {
+		m.SetKey(b.Key)
 		mad.Route(m).Direct(nil)
 	}
 	response := b.Ask(at, To(at), m)

@@ -54,7 +54,12 @@ func state(b *mgmttest.Bench) (lines []string) {
 
 func sameState(t *testing.T, a, b *mgmttest.Bench) {
 	t.Helper()
-	got, want := state(a), state(b)
+	wantState(t, a, state(b))
+}
+
+func wantState(t rapid.TB, b *mgmttest.Bench, want []string) {
+	t.Helper()
+	got := state(b)
 	for i := range want {
 		if got[i] != want[i] {
 			t.Fatalf("the states differ:\n%s\n%s", got[i], want[i])

@@ -52,7 +52,7 @@ func (m *Manager) reach(p, via *Port) {
 		return
 	}
 	m.tasks.Push(func() {
-		if isNew {
+		if isNew || p.Node.Description == (mad.NodeDescription{}) {
 			get(m, target{Port: p}, mad.AttrNodeDescription, 0, func(d mad.NodeDescription) { p.Node.Description = d })
 		}
 		if p.Node.IsSwitch() {
@@ -75,18 +75,40 @@ func (m *Manager) visitSwitch(n *Node, isNew bool) {
 			}
 			return
 		}
-		m.tasks.Push(func() {
+		read := func() {
 			own.stale = false
 			for i := range n.Ports {
 				m.readPort(&n.Ports[i], isNew)
 			}
-		})
+		}
+		// Writing back the bit that tells of a change clears it. That comes first, so that a later change is not wiped out too.
+		// It is the master's to clear.
+		if own.stale = true; info.PortStateChange && (m.state == mad.Master || m.Undisturbed) {
+			m.setSwitch(n, info, func() { m.tasks.Push(read) })
+		} else {
+			m.tasks.Push(read)
+		}
+	})
+}
+
+// setSwitch sets a SwitchInfo, and calls done whatever the outcome.
+func (m *Manager) setSwitch(n *Node, info mad.SwitchInfo, done func()) {
+	set(m, &n.Ports[0], mad.AttrSwitchInfo, 0, info, func(now *mad.SwitchInfo) {
+		if now != nil {
+			n.Switch = *now
+		}
+		done()
 	})
 }
 
 // readPort reads a port, and goes on through it if it is a switch's or the manager's own.
 func (m *Manager) readPort(p *Port, isNew bool) {
 	get(m, target{Port: p}, mad.AttrPortInfo, mad.Modifier(p.Num)|mad.KnowsExtendedSpeeds, func(info mad.PortInfo) {
+		if m.swept && p.Info.SMLID == m.Port.LID && info.SMLID != p.Info.SMLID { // Another master has been here, and maybe everywhere.
+			if p.forget(); m.scope != everything {
+				m.wanted = everything
+			}
+		}
 		if p.Info = info; isNew && p == p.End() {
 			m.presume(p)
 		}

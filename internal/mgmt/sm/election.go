@@ -21,6 +21,8 @@ type watch struct {
 	on     *Port
 	misses int
 	timer  event.Timer
+	// untold says that a handover has had no answer. Without it, a master would go on trusting tables that this one has written over.
+	untold bool
 }
 
 // A standby takes over after this many polls in a row without a good answer.
@@ -35,7 +37,7 @@ func (m *Manager) become(state mad.SMState) {
 	case mad.Discovering:
 		m.request(everything)
 	case mad.Standby:
-		m.watch.misses = 0
+		m.watch.misses, m.watch.untold = 0, false
 		m.after(pollEvery, &m.watch.timer)
 	case mad.Master, mad.NotActive:
 	}
@@ -75,14 +77,16 @@ func (m *Manager) askManager(p *Port, method mad.Method, control mad.SMControl, 
 
 // findManagers asks every port that says that it has a manager.
 func (m *Manager) findManagers() {
-	m.remotes = nil
+	m.remotes, m.silent = nil, false
 	for p := range m.EndPorts() {
 		if p == m.Own || p.Info.Capabilities&wire.IsSM == 0 {
 			continue
 		}
 		m.outstanding++
 		m.askManager(p, mad.Get, 0, func(info mad.SMInfo) {
-			if m.outstanding--; info.State != mad.NotActive && info.Key == smKey {
+			if m.outstanding--; info.GUID == 0 {
+				m.silent = true
+			} else if info.State != mad.NotActive && info.Key == smKey {
 				m.remotes = append(m.remotes, Remote{p, info})
 			}
 			m.proceed()
@@ -131,12 +135,32 @@ func (m *Manager) yield() {
 	}
 	// One that is discovering will be a standby, and a second master will give way: look again until they have.
 	m.failed = m.failed || slices.ContainsFunc(m.remotes, func(r Remote) bool { return r.State != mad.Standby })
+	for _, r := range m.remotes {
+		if r.State == mad.Master {
+			m.makeKnown(r.Port)
+		}
+	}
+}
+
+// makeKnown has a second master look at this one's port. Nothing else would make it, now that the switches' traps come here.
+func (m *Manager) makeKnown(to *Port) {
+	own, trap := &m.Own.Info, mad.New(mad.LIDRouted, mad.Trap, mad.AttrNotice, 0)
+	about := mad.AboutCapabilities{LID: own.LID, Capabilities: own.Capabilities, Capabilities2: own.Capabilities2}
+	mad.Encode(trap.Data(), new(mad.NewNotice(mad.CapabilitiesChanged, mad.Informational, mad.Producer(m.Own.Node.Info.Type), own.LID, about)))
+	m.activity++
+	trap.SetTID(mad.TID(m.activity))
+	trap.SetKey(m.MKey)
+	_ = m.clients[0].Request(mgmt.Address{LID: to.Info.LID}, trap, smpPatience, func(*mgmt.Datagram) {}) // It is whole, and new.
 }
 
 // handOver does not wait for the acknowledgement, which OpenSM never sends. If the other does not take over, polling shows it.
 func (m *Manager) handOver(to *Port) {
 	m.standBy(to)
-	m.askManager(to, mad.Set, mad.Handover, func(mad.SMInfo) {})
+	m.sendHandover()
+}
+
+func (m *Manager) sendHandover() {
+	m.askManager(m.watch.on, mad.Set, mad.Handover, func(info mad.SMInfo) { m.watch.untold = info.GUID == 0 })
 }
 
 func (m *Manager) standBy(p *Port) {
@@ -145,6 +169,9 @@ func (m *Manager) standBy(p *Port) {
 }
 
 func (m *Manager) poll() {
+	if m.watch.untold {
+		m.sendHandover()
+	}
 	m.askManager(m.watch.on, mad.Get, 0, func(info mad.SMInfo) {
 		if m.watch.misses++; info.State == mad.Master || info.State == mad.Discovering {
 			m.watch.misses = 0

@@ -39,7 +39,7 @@ func (m *Manager) lanesOf(n *Node, in, out topology.PortNum) (table mad.SLToVL) 
 	return table
 }
 
-// setLanes gives each output one map for all inputs, and then the exceptions. SMPs on one path keep their order.
+// setLanes gives each output one map for all inputs, and then the exceptions. Those wait for its answer, as it may be sent again.
 func (m *Manager) setLanes(n *Node) {
 	own := &n.Ports[0]
 	if n.lanes, n.tuned = m.current.Lanes, true; n.lanes == nil {
@@ -49,12 +49,13 @@ func (m *Manager) setLanes(n *Node) {
 	for o := range n.Ports {
 		out := topology.PortNum(o)
 		usual := m.lanesOf(n, 0, out)
-		set(m, own, mad.AttrSLToVL, mad.AllInputs|mad.PortPair(0, out), usual, nil)
-		for i := range n.Ports {
-			if lanes := m.lanesOf(n, topology.PortNum(i), out); lanes != usual {
-				set(m, own, mad.AttrSLToVL, mad.PortPair(topology.PortNum(i), out), lanes, nil)
+		set(m, own, mad.AttrSLToVL, mad.AllInputs|mad.PortPair(0, out), usual, func(now *mad.SLToVL) {
+			for i := 0; now != nil && i < len(n.Ports); i++ {
+				if lanes := m.lanesOf(n, topology.PortNum(i), out); lanes != usual {
+					set(m, own, mad.AttrSLToVL, mad.PortPair(topology.PortNum(i), out), lanes, nil)
+				}
 			}
-		}
+		})
 	}
 }
 

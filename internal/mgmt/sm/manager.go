@@ -26,6 +26,8 @@ type Plan struct {
 	// Installed says that the plan has been put in place without SMPs, with this manager as master.
 	// It then looks at the subnet only when something happens or somebody asks.
 	Installed bool
+	// Undisturbed says that nothing else happens until the first sweep has ended, which saves looking twice.
+	Undisturbed bool
 }
 
 // SubnetTimeout is the longest that a packet lives, as every port is told: about a second.

@@ -50,7 +50,9 @@ func (m *Manager) address() {
 			want.SMLID, want.SMSL, want.SubnetTimeout = lids.Of(m.Own.ID()), 0, SubnetTimeout
 			want.MKey, want.MKeyProtection = m.MKey, m.Protection
 			// The administration has forgotten the port's groups and subscriptions, or never knew them.
-			want.ClientReregister = p.Num != 0 && (isNew || takingOver)
+			p.unregistered = p.unregistered || isNew || takingOver || m.swept && !p.present
+			want.ClientReregister = p.Num != 0 && p.unregistered
+			m.unheard = m.unheard || p.Num == 0 && p.Info.SMLID != want.SMLID
 		} else {
 			enforce := m.Partitions != nil && !p.Peer.Node.IsSwitch()
 			want.EnforceInbound, want.EnforceOutbound = enforce, enforce
@@ -85,13 +87,18 @@ func (m *Manager) keepLIDs() {
 
 func (m *Manager) setPort(p *Port, info mad.PortInfo, state wire.PortState) {
 	info.State, info.Physical = state, 0
-	set(m, p, mad.AttrPortInfo, mad.Modifier(p.Num)|mad.KnowsExtendedSpeeds, info, &p.Info)
+	set(m, p, mad.AttrPortInfo, mad.Modifier(p.Num)|mad.KnowsExtendedSpeeds, info, func(now *mad.PortInfo) {
+		if now != nil {
+			p.Info, p.unregistered = *now, p.unregistered && !info.ClientReregister
+		}
+	})
 }
 
-// activate lets data flow over the links whose two ends are armed.
+// activate lets data flow over the links whose two ends are armed. An end whose tables are in doubt waits for the next sweep.
 func (m *Manager) activate() {
 	m.eachPort(func(p *Port) {
-		if p.Info.State == wire.PortArmed && p.Peer != nil && p.Peer.Info.State >= wire.PortArmed {
+		if p.Info.State == wire.PortArmed && p.Peer != nil && p.Peer.Info.State >= wire.PortArmed &&
+			p.End().PKeys != nil && p.Peer.End().PKeys != nil {
 			m.setPort(p, p.Info, wire.PortActive)
 		}
 	})

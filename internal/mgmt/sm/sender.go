@@ -67,30 +67,38 @@ func (m *Manager) Read(p *Port, id mad.AttrID, modifier mad.Modifier, done func(
 	m.exchange(m.prepare(target{Port: p}, mad.Get, id, modifier), done)
 }
 
-// send is exchange as part of a sweep, which waits for it. Take, which may be nil, gets what comes back.
-func (m *Manager) send(to target, smp mad.MAD, take func(data []byte)) {
+// send is exchange as part of a sweep, which waits for it.
+func (m *Manager) send(to target, smp mad.MAD, done func(data []byte)) {
 	m.outstanding++
 	m.exchange(smp, func(data []byte) {
 		if m.outstanding--; data == nil {
 			m.fail(to)
-		} else if take != nil {
-			take(data)
 		}
+		done(data)
 		m.proceed()
 	})
 }
 
+// get reads an attribute. Take is not called if that fails.
 func get[T any](m *Manager, to target, id mad.AttrID, modifier mad.Modifier, take func(T)) {
-	m.send(to, m.prepare(to, mad.Get, id, modifier), func(data []byte) { take(mad.Decode[T](data)) })
+	m.send(to, m.prepare(to, mad.Get, id, modifier), func(data []byte) {
+		if data != nil {
+			take(mad.Decode[T](data))
+		}
+	})
 }
 
-// set sends an attribute. If the port has an attribute of its own to keep, what comes back goes there.
-func set[T any](m *Manager, p *Port, id mad.AttrID, modifier mad.Modifier, value T, keep *T) {
+// set sends an attribute. Done, which may be nil, gets it as it then stands, or nil if that fails.
+func set[T any](m *Manager, p *Port, id mad.AttrID, modifier mad.Modifier, value T, done func(*T)) {
 	smp := m.prepare(target{Port: p}, mad.Set, id, modifier)
 	mad.Encode(smp.Data(), &value)
-	if keep == nil {
-		m.send(target{Port: p}, smp, nil)
-		return
-	}
-	m.send(target{Port: p}, smp, func(data []byte) { *keep = mad.Decode[T](data) })
+	m.send(target{Port: p}, smp, func(data []byte) {
+		switch {
+		case done == nil:
+		case data == nil:
+			done(nil)
+		default:
+			done(new(mad.Decode[T](data)))
+		}
+	})
 }

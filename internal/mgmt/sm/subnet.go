@@ -64,6 +64,8 @@ type Port struct {
 	present bool // since the last sweep that ended
 	stale   bool // it must be read again, or all the ports of its switch
 	tuned   bool // it has its QoS
+	// unregistered says that it has yet to be asked to register with the administration again.
+	unregistered bool
 }
 
 // IsSwitch reports whether the node is one.

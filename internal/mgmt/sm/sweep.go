@@ -38,7 +38,11 @@ type sweep struct {
 	phases []phase
 	failed bool
 	// swept says that the manager has set the subnet up since it became master.
-	swept   bool
+	swept bool
+	// unheard says that some switch sent its traps elsewhere, or none, when its ports were read.
+	unheard bool
+	// silent says that a manager has not answered. It may be a second master, and so is asked again.
+	silent  bool
 	retry   time.Duration
 	waiting []func()
 }
@@ -75,9 +79,10 @@ func (m *Manager) request(s scope) {
 }
 
 func (m *Manager) begin() {
-	if m.scope, m.wanted, m.failed = m.wanted, nothing, false; !m.swept {
+	if m.scope, m.wanted = m.wanted, nothing; !m.swept {
 		m.scope = everything
 	}
+	m.failed = m.failed && m.scope == membership // which repairs nothing
 	m.phases = m.phasesOf(m.scope)
 }
 
@@ -117,12 +122,18 @@ func (m *Manager) fail(to target) {
 }
 
 func (m *Manager) end() {
+	if m.Undisturbed {
+		m.Undisturbed, m.unheard = false, false
+	}
+	if m.unheard && !m.failed { // Their bits may not tell what has changed since: another master clears them too.
+		m.unheard, m.wanted = false, everything
+	}
+	if m.wanted < changes && (m.scope > membership || m.failed && m.retry == 0) {
+		m.scheduleSweep()
+	}
 	if m.wanted != nothing {
 		m.begin()
 		return
-	}
-	if m.scope > membership || m.failed {
-		m.scheduleSweep()
 	}
 	m.scope = nothing
 	waiting := m.waiting
@@ -134,8 +145,8 @@ func (m *Manager) end() {
 
 func (m *Manager) scheduleSweep() {
 	switch {
-	case m.state != mad.Master:
-	case m.failed:
+	case m.state != mad.Master && m.state != mad.Discovering:
+	case m.failed || m.silent:
 		m.retry = min(max(firstRetry, 2*m.retry), longestRetry)
 		m.after(m.retry, &m.wakeUp)
 	case m.Sweep > 0:

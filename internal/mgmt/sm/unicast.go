@@ -73,9 +73,8 @@ func (m *Manager) setTable(n *Node, table routing.Table) {
 		}
 		set(m, own, mad.AttrLinearTable, mad.Modifier(from/size), block, nil)
 	}
-	// Writing back the bit that told of a change clears it. A change since then has sent a trap.
-	if info, top := n.Switch, wire.LID(max(0, len(table)-1)); info.PortStateChange || info.LinearTop != top {
-		info.LinearTop = top
-		set(m, own, mad.AttrSwitchInfo, 0, info, &n.Switch)
+	if info, top := n.Switch, wire.LID(max(0, len(table)-1)); info.LinearTop != top {
+		info.LinearTop, info.PortStateChange = top, false
+		m.setSwitch(n, info, func() {})
 	}
 }
