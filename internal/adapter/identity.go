@@ -23,11 +23,12 @@ type Identity struct {
 	IsSM bool
 }
 
-var defaultPKeys = []wire.PKey{wire.DefaultPKey}
+// PowerOnPKeys is the table of a port that no subnet manager has reached. It is shared, and never changed.
+var PowerOnPKeys = []wire.PKey{wire.DefaultPKey}
 
 // NewIdentity returns that of a port which no subnet manager has reached.
 func NewIdentity(node *topology.Node, num topology.PortNum) Identity {
-	return Identity{PKeys: defaultPKeys, GUID: wire.GUID(node.PortGUID(num)), Prefix: wire.DefaultSubnetPrefix}
+	return Identity{PKeys: PowerOnPKeys, GUID: wire.GUID(node.PortGUID(num)), Prefix: wire.DefaultSubnetPrefix}
 }
 
 // PKey returns an entry of the P_Key table.

@@ -14,7 +14,6 @@ import (
 	"github.com/ibfab/ibfab/internal/mgmt/sm"
 	"github.com/ibfab/ibfab/internal/network"
 	"github.com/ibfab/ibfab/internal/wire"
-	"github.com/ibfab/ibfab/topology"
 )
 
 // Management says who runs a fabric. It is plain data, and its zero value is the built-in subnet manager.
@@ -39,13 +38,9 @@ const (
 // mostNodesByMADs keeps a fabric's start under a second.
 const mostNodesByMADs = 4096
 
-// installs reports whether the tables can simply be put in place.
-func (m *Management) installs(desc *topology.Fabric) (bool, error) {
-	plain := m.Partitions == nil && m.MKey == 0 && m.Protection == 0 && len(m.QoS.SLToVL) == 0 && m.QoS.Arbitration == network.Arbitration{}
-	if m.BringUp == Directly && !plain {
-		return false, errors.New("bring-up=direct installs only LIDs and routes; partitions, an M_Key and QoS need bring-up=mads")
-	}
-	return m.BringUp == Directly || m.BringUp == "" && plain && len(desc.Nodes) > mostNodesByMADs, nil
+// installable reports whether it asks for no more than LIDs and routes, which can simply be put in place.
+func (m *Management) installable() bool {
+	return m.Partitions == nil && m.MKey == 0 && m.Protection == 0 && len(m.QoS.SLToVL) == 0 && m.QoS.Arbitration == network.Arbitration{}
 }
 
 // manage gives every node its agents, and runs the built-in manager until the fabric is up.
@@ -60,9 +55,9 @@ func (f *Fabric) manage(m Management) error {
 	if m.None {
 		return nil
 	}
-	direct, err := m.installs(f.Description)
-	if err != nil {
-		return err
+	direct := m.BringUp == Directly || m.BringUp == "" && m.installable() && len(f.Description.Nodes) > mostNodesByMADs
+	if direct && !m.installable() {
+		return errors.New("bring-up=direct installs only LIDs and routes; partitions, an M_Key and QoS need bring-up=mads")
 	}
 	if !direct {
 		if err := f.startManagers(m.Options, sm.Plan{Undisturbed: true}); err != nil {
@@ -73,8 +68,7 @@ func (f *Fabric) manage(m Management) error {
 			return nil
 		}
 		f.StopManagers()
-		m.BringUp = Directly
-		if _, err := m.installs(f.Description); err != nil {
+		if !m.installable() {
 			return fmt.Errorf("%s has ports over %d hops from its first switch, which no SMP reaches; use a smaller fabric, or leave out partitions, M_Key and QoS", f.Description.Name, mad.MaxHops)
 		}
 	}

@@ -76,15 +76,12 @@ func (c *Context) queryPort(_ Caller, req *abi.QueryPort) (abi.QueryPortResp, er
 	return c.describePort(port).LegacyResp, nil
 }
 
-// The bits of enum ib_port_width and enum ib_port_speed. Speeds that the kernel
-// has no bit for, or that do not fit in the older field, read as the fastest that does.
-var (
-	widthBits = map[topology.Width]uint8{1: 1, 4: 2, 8: 4, 12: 8, 2: 16}
-	speedBits = map[topology.Speed]uint32{
-		topology.SDR: 1, topology.DDR: 2, topology.QDR: 4, topology.FDR10: 8, topology.FDR: 16,
-		topology.EDR: 32, topology.HDR: 64, topology.NDR: 128, topology.XDR: 256, topology.GDR: 256,
-	}
-)
+// speedBits are those of enum ib_port_speed. Speeds that the kernel has no bit for,
+// or that do not fit in the older field, read as the fastest that does.
+var speedBits = map[topology.Speed]uint32{
+	topology.SDR: 1, topology.DDR: 2, topology.QDR: 4, topology.FDR10: 8, topology.FDR: 16,
+	topology.EDR: 32, topology.HDR: 64, topology.NDR: 128, topology.XDR: 256, topology.GDR: 256,
+}
 
 func (c *Context) describePort(p *adapter.Port) abi.QueryPortRespEx {
 	link, info := p.Trained(), c.device.PortInfo(p)
@@ -93,7 +90,7 @@ func (c *Context) describePort(p *adapter.Port) abi.QueryPortRespEx {
 		LegacyResp: abi.QueryPortResp{
 			State: uint8(p.State()), PhysState: uint8(p.PhysicalState()), LinkLayer: abi.IBV_LINK_LAYER_INFINIBAND,
 			LID: uint16(p.LID), LMC: uint8(p.LMC), SMLID: uint16(p.SMLID), SMSL: uint8(p.SMSL), SubnetTimeout: uint8(p.SubnetTimeout),
-			ActiveWidth: widthBits[link.Width], ActiveSpeed: uint8(speedBits[min(link.Speed, topology.NDR)]),
+			ActiveWidth: uint8(info.WidthActive), ActiveSpeed: uint8(speedBits[min(link.Speed, topology.NDR)]),
 			MaxMTU: uint8(adapter.MaxMTU), ActiveMTU: uint8(info.NeighbourMTU), MaxMsgSz: adapter.MaxMessage,
 			MaxVLNum:     uint8(info.LaneCap),
 			PortCapFlags: uint32(p.Capabilities()), GIDTblLen: adapter.GIDTableLen, PKeyTblLen: adapter.PKeyTableLen,

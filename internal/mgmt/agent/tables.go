@@ -25,7 +25,7 @@ type portTables struct {
 }
 
 var powerOnTables = func() (t portTables) {
-	t.pKeys = []wire.PKey{wire.DefaultPKey}
+	t.pKeys = adapter.PowerOnPKeys
 	for sl := range t.slToVL {
 		t.slToVL[sl] = wire.VL(sl % network.DataLanes)
 	}

@@ -65,6 +65,5 @@ func (a *Agents) Violated(at *mgmt.Port, why incident.Reason, pkt *network.Packe
 func (a *Agents) SetIsSM(id topology.Port, is bool) {
 	p := a.port(id)
 	p.end.IsSM = is
-	about := mad.AboutCapabilities{LID: p.LID, Capabilities: p.end.Capabilities(), Capabilities2: capabilities}
-	p.trap(mad.NewNotice(mad.CapabilitiesChanged, mad.Informational, mad.Producer(p.node.nodeType()), p.LID, about))
+	p.trap(mad.CapabilitiesNotice(p.node.nodeType(), new(p.info())))
 }

@@ -94,6 +94,12 @@ type AboutCapabilities struct {
 	Capabilities2 Capabilities2
 }
 
+// CapabilitiesNotice returns the trap by which a port says what it can do now.
+func CapabilitiesNotice(by NodeType, port *PortInfo) Notice {
+	about := AboutCapabilities{LID: port.LID, Capabilities: port.Capabilities, Capabilities2: port.Capabilities2}
+	return NewNotice(CapabilitiesChanged, Informational, Producer(by), port.LID, about)
+}
+
 // AboutMKey is the details of [BadMKey].
 type AboutMKey struct {
 	_            uint16

@@ -109,23 +109,29 @@ var widths = [...]topology.Width{1, 4, 8, 12, 2}
 func WidthOf(w topology.Width) Widths { return WidthsUpTo(w) &^ WidthsUpTo(w-1) }
 
 // WidthsUpTo returns a width and the narrower ones.
-func WidthsUpTo(most topology.Width) (set Widths) {
-	for bit, w := range widths {
-		if w <= most {
+func WidthsUpTo(most topology.Width) Widths { return Widths(upTo(widths[:], most)) }
+
+// Widest returns the widest of the set, or 0.
+func (set Widths) Widest() topology.Width { return highest(widths[:], uint8(set)) }
+
+// upTo returns a bit for each value that is no more than most.
+func upTo[T ~uint8](values []T, most T) (set uint8) {
+	for bit, v := range values {
+		if v <= most {
 			set |= 1 << bit
 		}
 	}
 	return set
 }
 
-// Widest returns the widest of the set, or 0.
-func (set Widths) Widest() (widest topology.Width) {
-	for bit, w := range widths {
+// highest returns the highest of the values whose bit is set, or 0.
+func highest[T ~uint8](values []T, set uint8) (best T) {
+	for bit, v := range values {
 		if set&(1<<bit) != 0 {
-			widest = max(widest, w)
+			best = max(best, v)
 		}
 	}
-	return widest
+	return best
 }
 
 // Speeds is a set of link speeds. PortInfo spreads it over three fields, as the generations came.
@@ -137,24 +143,10 @@ var speeds = [...]topology.Speed{
 }
 
 // SpeedsUpTo returns a speed and the slower ones.
-func SpeedsUpTo(most topology.Speed) (set Speeds) {
-	for bit, s := range speeds {
-		if s <= most {
-			set |= 1 << bit
-		}
-	}
-	return set
-}
+func SpeedsUpTo(most topology.Speed) Speeds { return Speeds(upTo(speeds[:], most)) }
 
 // Fastest returns the fastest of the set, or 0.
-func (set Speeds) Fastest() (fastest topology.Speed) {
-	for bit, s := range speeds {
-		if set&(1<<bit) != 0 {
-			fastest = s
-		}
-	}
-	return fastest
-}
+func (set Speeds) Fastest() topology.Speed { return highest(speeds[:], uint8(set)) }
 
 func (set Speeds) split() (base, extended, extended2 uint8) {
 	return uint8(set) & 7, uint8(set) >> 3 & 15, uint8(set) >> 7

@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"github.com/ibfab/ibfab/internal/adapter"
 	"github.com/ibfab/ibfab/internal/mgmt/mad"
 	"github.com/ibfab/ibfab/internal/wire"
 	"github.com/ibfab/ibfab/topology"
@@ -154,14 +155,12 @@ func (m *Manager) presume(p *Port) {
 	}
 	// No manager has reached it, or the plan was installed: and that is done only with the default partition and no QoS.
 	n := p.Node
-	if p.PKeys = defaultKeys; n.IsSwitch() {
+	if p.PKeys = adapter.PowerOnPKeys; n.IsSwitch() {
 		for i := range n.Ports {
-			n.Ports[i].PKeys = defaultKeys
+			n.Ports[i].PKeys = adapter.PowerOnPKeys
 		}
 	}
 	if m.Installed {
 		n.Table, n.lanes, n.tuned = m.Routes.Tables[n.ID], m.Routes.Lanes, true
 	}
 }
-
-var defaultKeys = []wire.PKey{wire.DefaultPKey}

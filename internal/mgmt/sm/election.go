@@ -112,12 +112,13 @@ func (m *Manager) decide() {
 		m.phases, m.waiting = nil, nil
 		return
 	}
-	master := slices.IndexFunc(m.remotes, func(r Remote) bool { return r.State == mad.Master })
-	if r, ok := m.superior(mad.Master); ok && m.state == mad.Master {
-		m.handOver(r.Port)
-	} else if m.state == mad.Master {
+	if m.state == mad.Master {
+		if r, ok := m.superior(mad.Master); ok {
+			m.handOver(r.Port)
+		}
 		return
-	} else if master >= 0 {
+	}
+	if master := slices.IndexFunc(m.remotes, func(r Remote) bool { return r.State == mad.Master }); master >= 0 {
 		m.standBy(m.remotes[master].Port)
 		m.host.SetIsSM(m.Port.ID, true) // It may have asked while this one was still discovering.
 	} else if r, ok := m.superior(mad.Discovering, mad.Standby); ok {
@@ -144,9 +145,8 @@ func (m *Manager) yield() {
 
 // makeKnown has a second master look at this one's port. Nothing else would make it, now that the switches' traps come here.
 func (m *Manager) makeKnown(to *Port) {
-	own, trap := &m.Own.Info, mad.New(mad.LIDRouted, mad.Trap, mad.AttrNotice, 0)
-	about := mad.AboutCapabilities{LID: own.LID, Capabilities: own.Capabilities, Capabilities2: own.Capabilities2}
-	mad.Encode(trap.Data(), new(mad.NewNotice(mad.CapabilitiesChanged, mad.Informational, mad.Producer(m.Own.Node.Info.Type), own.LID, about)))
+	trap := mad.New(mad.LIDRouted, mad.Trap, mad.AttrNotice, 0)
+	mad.Encode(trap.Data(), new(mad.CapabilitiesNotice(m.Own.Node.Info.Type, &m.Own.Info)))
 	m.activity++
 	trap.SetTID(mad.TID(m.activity))
 	trap.SetKey(m.MKey)
